@@ -1,0 +1,1 @@
+"""Training data: lives, their labels, and leak-free splits."""

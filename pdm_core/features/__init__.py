@@ -1,0 +1,27 @@
+"""Features of one signal. The lake stores them, a row per channel and snapshot."""
+
+import numpy as np
+
+from pdm_core.features.envelope import fault_lines
+from pdm_core.features.spectrum import Spectrum, band_levels
+from pdm_core.features.time_domain import time_features
+from pdm_core.machine import FaultOrders, Unit
+
+# Raise this when a feature changes or is added: the next ingest then recomputes them all.
+VERSION = 1
+
+
+def extract(
+    samples: np.ndarray,
+    sample_rate_hz: float,
+    shaft_hz: float | None,
+    orders: FaultOrders | None,
+    unit: Unit,
+) -> dict[str, float | None]:
+    """Every feature that one signal gives by itself. The keys are the same for every signal."""
+    spectrum = Spectrum.of(samples, sample_rate_hz)
+    return {
+        **time_features(samples),
+        **band_levels(spectrum),
+        **fault_lines(spectrum, shaft_hz, orders),
+    }

@@ -1,0 +1,42 @@
+"""A signal's spectrum, and its level in bands."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import fft
+
+BAND_COUNT = 16
+BANDS = tuple(f"band_{number}" for number in range(1, BAND_COUNT + 1))
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The one-sided transform of a signal without its mean, taken once and shared."""
+
+    values: np.ndarray
+    length: int
+    sample_rate_hz: float
+
+    @classmethod
+    def of(cls, samples: np.ndarray, sample_rate_hz: float) -> Self:
+        return cls(fft.rfft(samples - samples.mean()), len(samples), sample_rate_hz)
+
+    @property
+    def resolution_hz(self) -> float:
+        return self.sample_rate_hz / self.length
+
+    @property
+    def power(self) -> np.ndarray:
+        """Each bin's share of the signal's variance (Parseval)."""
+        power = np.abs(self.values).astype(np.float64) ** 2 * (2 / self.length**2)
+        if self.length % 2 == 0:
+            power[-1] /= 2  # the Nyquist bin has no mirror image
+        return power
+
+
+def band_levels(spectrum: Spectrum) -> dict[str, float]:
+    """The RMS in each of 16 equal bands from zero to half the sample rate."""
+    power = spectrum.power
+    starts = np.arange(BAND_COUNT) * (len(power) - 1) // BAND_COUNT
+    return dict(zip(BANDS, np.sqrt(np.add.reduceat(power, starts)).tolist(), strict=True))

@@ -1,0 +1,193 @@
+"""Bring the lake up to date with folders of raw files, reading only what is new or changed."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+
+from pdm_core import features
+from pdm_core.errors import InputError
+from pdm_core.lake.batch import Batch, ingest_batch, open_part, read_checked
+from pdm_core.lake.history import DERIVED, with_history
+from pdm_core.lake.tables import FileRecord, Lake, MachineTables, Manifest
+from pdm_core.parallel import InProcess, Workers
+from pdm_core.readers import RawFile, Source, discover
+from pdm_core.storage import digest, replacing
+
+BATCH_BYTES = 64 * 2**20
+BATCH_FILES = 500
+
+
+@dataclass
+class Ingested:
+    """The outcome of one ingest. `broken` holds the cause for each machine that is left out."""
+
+    machines: list[MachineTables] = field(default_factory=list)
+    broken: dict[str, str] = field(default_factory=dict)
+    read: int = 0
+
+    def summary(self) -> list[str]:
+        """Lines for the user: the counts, then every file and machine with a problem."""
+        records = [
+            (tables.manifest.folder / name, record)
+            for tables in self.machines
+            for name, record in tables.manifest.files.items()
+        ]
+        kept_out = [f"kept out: {path}: {record.cause}" for path, record in records if record.cause]
+        return [
+            f"{len(records) - len(kept_out)} files in the lake, {len(kept_out)} kept out, "
+            f"{self.read} read in this run; machines: {len(self.machines)}",
+            *kept_out,
+            *(f"check: {path}: {record.warning}" for path, record in records if record.warning),
+            *(f"machine left out: {cause}" for cause in self.broken.values()),
+        ]
+
+
+def ingest(lake: Lake, root: Path, workers: Workers | None = None) -> Ingested:
+    """Ingest every machine in or below `root`. It is an error if none has a usable file."""
+    found = discover(root)
+    outcome = Ingested(broken=dict(found.broken))
+    updates: dict[str, _Update] = {}
+    for source in found.sources:
+        name = source.machine.name
+        try:
+            if name in updates:
+                raise _name_in_use(source, updates[name].source.folder)
+            updates[name] = _Update(lake[name], source)
+        except InputError as error:
+            outcome.broken[str(source.folder) if name in updates else name] = str(error)
+
+    batches = [batch for update in updates.values() for batch in update.batches()]
+    outcome.read = sum(len(batch.stamps) for batch in batches)
+    # A cluster takes longer to start than one batch takes to read.
+    is_small = sum(update.fresh_bytes for update in updates.values()) <= BATCH_BYTES
+    chosen = InProcess() if workers is None or is_small else workers
+    for batch, result in chosen.map(ingest_batch, batches, "Reading files"):
+        if isinstance(result, Exception):
+            raise result
+        updates[batch.source.machine.name].add(*result)
+
+    for name, update in updates.items():
+        try:
+            update.commit()
+            outcome.machines.append(lake[name])
+        except InputError as error:
+            outcome.broken[name] = str(error)
+    if not outcome.machines:
+        raise InputError("; ".join(outcome.broken.values()))
+    return outcome
+
+
+class _Update:
+    """The difference between one machine's folder and its tables."""
+
+    def __init__(self, tables: MachineTables, source: Source) -> None:
+        self.tables, self.source = tables, source
+        files = source.files()
+        self.old = tables.manifest if tables.exists() else None
+        if self.old and self.old.folder != source.folder and not self._is_a_copy(files):
+            raise _name_in_use(source, self.old.folder)
+
+        # Events only regroup snapshots, so editing them re-reads nothing.
+        described = source.machine.model_dump(exclude={"bearings": {"__all__": {"events"}}})
+        settings = digest(features.VERSION, described, source.settings())
+        known = self.old.files if self.old else {}
+        self.records: dict[str, FileRecord] = {}
+        self.fresh: list[tuple[RawFile, str, int]] = []
+        for file in files:
+            try:
+                stat = (source.folder / file.name).stat()
+            except OSError as error:
+                self.records[file.name] = FileRecord(stamp="", cause=error.strerror)
+                continue
+            stamp = digest(f"{settings} {file} {stat.st_size} {stat.st_mtime_ns}".encode())
+            if file.name in known and known[file.name].stamp == stamp:
+                self.records[file.name] = known[file.name]
+            else:
+                self.fresh.append((file, stamp, stat.st_size))
+        self.unchanged = list(self.records)
+        self.fresh_bytes = sum(size for _, _, size in self.fresh)
+        self.rows: list[pl.DataFrame] = []
+
+    def batches(self) -> Iterator[Batch]:
+        stamps: dict[RawFile, str] = {}
+        total = 0
+        for position, (file, stamp, size) in enumerate(self.fresh, start=1):
+            stamps[file] = stamp
+            total += size
+            if total >= BATCH_BYTES or len(stamps) == BATCH_FILES or position == len(self.fresh):
+                yield Batch(self.source, stamps, self.tables.part_path(uuid.uuid4().hex))
+                stamps, total = {}, 0
+
+    def add(self, records: dict[str, FileRecord], rows: pl.DataFrame) -> None:
+        self.records |= records
+        self.rows.append(rows)
+
+    def commit(self) -> None:
+        if not any(record.part for record in self.records.values()):
+            causes = [f"{name}: {record.cause}" for name, record in sorted(self.records.items())]
+            shown = "; ".join(causes[:3]) or "no files"
+            raise InputError(f"{self.source.folder}: no usable recording ({shown})")
+        if self._manifest() == self.old:
+            return
+        if self.old:
+            kept = self.tables.features.filter(pl.col("file").is_in(self.unchanged))
+            self.rows.append(kept.drop(DERIVED))
+            self._drop_stale_signals(self.old)
+        rows = pl.concat([rows for rows in self.rows if rows.height], how="diagonal_relaxed")
+        self.tables.commit(with_history(rows, self.source.machine), self._manifest())
+
+    def _manifest(self) -> Manifest:
+        files = dict(sorted(self.records.items()))
+        return Manifest(machine=self.source.machine, folder=self.source.folder, files=files)
+
+    def _drop_stale_signals(self, old: Manifest) -> None:
+        """Copy what still holds out of each part that has a changed or removed file."""
+        stale = {
+            record.part for name, record in old.files.items() if self.records.get(name) != record
+        }
+        survivors = defaultdict(list)
+        for name, record in self.records.items():
+            if record.part and record.part in stale:
+                survivors[record.part].append(name)
+        for part, names in survivors.items():
+            copy = self.tables.part_path(uuid.uuid4().hex)
+            with (
+                pq.ParquetFile(self.tables.part_path(part)) as reader,
+                replacing(copy) as draft,
+                open_part(draft) as writer,
+            ):
+                for row_group, name in enumerate(names):
+                    writer.write_table(reader.read_row_group(self.records[name].row_group))
+                    moved = {"part": copy.stem, "row_group": row_group}
+                    self.records[name] = self.records[name].model_copy(update=moved)
+
+    def _is_a_copy(self, files: list[RawFile]) -> bool:
+        """Whether the folder holds every ingested file, judged by names and a sample's content."""
+        offered = {file.name: file for file in files}
+        stored = [name for name, record in self.tables.manifest.files.items() if record.part]
+        if not offered.keys() >= set(stored):
+            return False
+        for name in stored[:: max(1, len(stored) // 16)] + stored[-1:]:
+            before = self.tables.signals(name)
+            try:
+                signals = read_checked(self.source, offered[name])
+            except InputError:
+                return False
+            for signal in signals:
+                samples = signal.samples.astype(np.float32)
+                if not np.array_equal(before.get((signal.bearing, signal.channel), ()), samples):
+                    return False
+        return True
+
+
+def _name_in_use(source: Source, holder: Path) -> InputError:
+    return InputError(
+        f"{source.folder}: the name {source.machine.name!r} is in use for the recordings of "
+        f"{holder}; give this machine another name in its machine.toml, or use another workspace"
+    )

@@ -1,0 +1,110 @@
+"""The lake's layout, and reading it.
+
+    lake/MACHINE/features.parquet      a row per channel and snapshot; the manifest is in its footer
+    lake/MACHINE/signals/PART.parquet  the samples, a row group per raw file
+
+Parts never change, so replacing features.parquet is the one step that commits an ingest.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from pdm_core.errors import InputError
+from pdm_core.machine import Machine
+from pdm_core.storage import replacing
+
+MANIFEST_KEY = "pdm.manifest"
+
+
+class FileRecord(BaseModel):
+    """What became of one raw file: it is in a part, or was kept out for a cause."""
+
+    stamp: str
+    part: str | None = None
+    row_group: int = 0
+    cause: str | None = None
+    warning: str | None = None
+
+
+class Manifest(BaseModel):
+    machine: Machine
+    folder: Path
+    files: dict[str, FileRecord]
+
+
+@dataclass(frozen=True)
+class MachineTables:
+    """One machine's tables, as they were when first read."""
+
+    path: Path
+
+    @property
+    def features_path(self) -> Path:
+        return self.path / "features.parquet"
+
+    def part_path(self, part: str) -> Path:
+        return self.path / "signals" / f"{part}.parquet"
+
+    def exists(self) -> bool:
+        return self.features_path.exists()
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        footer = pq.read_metadata(self.features_path).metadata
+        return Manifest.model_validate_json(footer[MANIFEST_KEY.encode()])
+
+    @property
+    def machine(self) -> Machine:
+        return self.manifest.machine
+
+    @cached_property
+    def features(self) -> pl.DataFrame:
+        """Sorted by bearing, snapshot and channel."""
+        return pl.read_parquet(self.features_path, glob=False)
+
+    def signals(self, file: str) -> dict[tuple[str, str], np.ndarray]:
+        """The float32 samples of one raw file, by bearing and channel."""
+        record = self.manifest.files[file]
+        if record.part is None:
+            raise InputError(f"{file}: kept out of the lake: {record.cause}")
+        with pq.ParquetFile(self.part_path(record.part)) as part:
+            rows = part.read_row_group(record.row_group)
+        keys = zip(rows["bearing"].to_pylist(), rows["channel"].to_pylist(), strict=True)
+        return {
+            key: cell.values.to_numpy() for key, cell in zip(keys, rows["samples"], strict=True)
+        }
+
+    def commit(self, features: pl.DataFrame, manifest: Manifest) -> None:
+        """Replace the tables in one step, then drop whatever they no longer name."""
+        with replacing(self.features_path) as draft:
+            features.write_parquet(draft, metadata={MANIFEST_KEY: manifest.model_dump_json()})
+        parts = {record.part for record in manifest.files.values()}
+        for path in [*self.path.glob("signals/*"), *self.path.glob(".*.tmp")]:
+            if path.stem not in parts:
+                path.unlink()
+
+
+@dataclass(frozen=True)
+class Lake:
+    path: Path
+
+    def __getitem__(self, machine: str) -> MachineTables:
+        # Quoted, so that no name can point outside the lake.
+        return MachineTables(self.path / quote(machine, safe=" ").replace(".", "%2E"))
+
+    def __iter__(self) -> Iterator[MachineTables]:
+        return (MachineTables(p.parent) for p in sorted(self.path.glob("*/features.parquet")))
+
+    def features(self) -> pl.DataFrame:
+        frames = [tables.features for tables in self]
+        if not frames:
+            raise InputError(f"{self.path.parent}: nothing has been ingested into this workspace")
+        return pl.concat(frames, how="diagonal_relaxed")

@@ -1,0 +1,84 @@
+"""What is known of a machine apart from its recordings."""
+
+import math
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, PositiveFloat
+
+from pdm_core.storage import digest
+
+Part = Literal["outer", "inner", "ball", "cage"]
+PARTS: tuple[Part, ...] = ("outer", "inner", "ball", "cage")
+Unit = Literal["g", "m/s2", "mm/s"]
+
+
+class Frozen(BaseModel):
+    """An immutable, hashable record that refuses unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class FaultOrders(Frozen):
+    """Fault frequencies as multiples of shaft speed. `ball` is one times the spin frequency."""
+
+    outer: PositiveFloat
+    inner: PositiveFloat
+    ball: PositiveFloat
+    cage: PositiveFloat
+
+    @classmethod
+    def from_geometry(
+        cls, elements: int, element_diameter: float, pitch_diameter: float, contact_angle: float = 0
+    ) -> Self:
+        """Orders for a turning inner race and a fixed outer one. The angle is in degrees."""
+        ratio = element_diameter / pitch_diameter * math.cos(math.radians(contact_angle))
+        return cls(
+            outer=elements / 2 * (1 - ratio),
+            inner=elements / 2 * (1 + ratio),
+            ball=pitch_diameter / (2 * element_diameter) * (1 - ratio**2),
+            cage=(1 - ratio) / 2,
+        )
+
+    def impacts(self, part: Part) -> float:
+        """Impacts per shaft turn. A damaged ball strikes both races, so twice per spin."""
+        return 2 * self.ball if part == "ball" else getattr(self, part)
+
+
+class Event(Frozen):
+    time: datetime
+    kind: Literal["failed", "replaced", "rebaseline"]
+
+
+class Bearing(Frozen):
+    name: str
+    channels: tuple[str, ...]
+    speed_ratio: PositiveFloat = 1.0
+    fault_orders: FaultOrders | None = None
+    events: tuple[Event, ...] = ()
+
+    @property
+    def renewals(self) -> list[datetime]:
+        """The times after which a new life starts, in order."""
+        return sorted(event.time for event in self.events if event.kind != "rebaseline")
+
+
+class Machine(Frozen):
+    name: str
+    origin: Literal["ims", "cwru", "femto", "plant"]
+    bearings: tuple[Bearing, ...]
+    unit: Unit = "g"
+    simulated: bool = False
+
+    def bearing(self, name: str) -> Bearing:
+        return next(bearing for bearing in self.bearings if bearing.name == name)
+
+    def kind(self, bearing: Bearing, sample_rate_hz: float) -> str:
+        """Names what a model can be shared across: geometry, rate, unit and channel layout.
+
+        Simulated machines are a kind of their own, so their models never reach real ones.
+        """
+        orders = bearing.fault_orders
+        geometry = [round(orders.impacts(part), 2) for part in PARTS] if orders else None
+        layout = f"{sample_rate_hz:.0f}hz-{len(bearing.channels)}ch"
+        return f"{'simulated-' * self.simulated}{layout}-{digest(geometry, self.unit)[:6]}"

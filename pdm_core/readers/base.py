@@ -1,0 +1,57 @@
+"""The interface that every reader implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from pdm_core.machine import Machine
+
+
+@dataclass(frozen=True)
+class RawFile:
+    """A file and what is known of it without opening it. A change in any field re-reads it."""
+
+    name: str  # relative to the source's folder, with forward slashes
+    time: datetime | None = None  # naive
+    rpm: float | None = None
+    sample_rate_hz: float | None = None
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Signal:
+    """One channel of one snapshot, in the machine's unit."""
+
+    bearing: str
+    channel: str
+    samples: np.ndarray
+    sample_rate_hz: float
+    rpm: float | None  # of the machine; the lake applies the bearing's speed ratio
+    time: datetime | None
+    label: str | None = None
+    extra: Mapping[str, str | float | None] = field(default_factory=dict)  # further columns
+    warning: str | None = None  # shown to the user; the signal still goes in
+
+
+@dataclass(frozen=True)
+class Source(ABC):
+    """One machine's folder. It travels to the workers, so it holds no list of files."""
+
+    folder: Path
+    machine: Machine
+
+    @abstractmethod
+    def files(self) -> list[RawFile]:
+        """List the recordings, without reading them."""
+
+    @abstractmethod
+    def read(self, file: RawFile) -> list[Signal]:
+        """Read one file, or raise `BadFile` with the cause."""
+
+    def settings(self) -> object:
+        """Whatever else changes what `read` returns. A change in it re-reads every file."""
+        return None
