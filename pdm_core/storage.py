@@ -4,9 +4,12 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 
 @contextmanager
@@ -26,6 +29,19 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> None:
+    """Save arrays and JSON-like facts in one .npz file, with no pickle."""
+    encoded = np.frombuffer(json.dumps(facts).encode(), np.uint8)
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, _facts=encoded, **arrays)
+
+
+def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    with np.load(path) as saved:
+        arrays = dict(saved)
+    return arrays, json.loads(arrays.pop("_facts").tobytes())
 
 
 def digest(*parts: object) -> str:

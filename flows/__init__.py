@@ -1,0 +1,1 @@
+"""Prefect flows on Dask. Each module runs as `python -m flows.NAME`."""

@@ -1,0 +1,15 @@
+"""python -m flows.ingest SOURCE"""
+
+from flows.runtime import Session, SourceOptions, main
+
+
+class IngestOptions(SourceOptions):
+    """Raw files to Parquet, then features; only what is new or changed."""
+
+
+def ingest(options: IngestOptions, session: Session) -> None:
+    session.ingest(options.source)
+
+
+if __name__ == "__main__":
+    main("ingest", IngestOptions, ingest)

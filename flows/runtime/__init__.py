@@ -1,0 +1,7 @@
+"""What all flows share: their options, the command line, the servers and the cluster."""
+
+from flows.runtime.cli import main
+from flows.runtime.options import Options, SourceOptions, TrainingOptions
+from flows.runtime.session import Session
+
+__all__ = ["Options", "Session", "SourceOptions", "TrainingOptions", "main"]

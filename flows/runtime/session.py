@@ -1,0 +1,117 @@
+"""One run of a flow: its workspace, services and results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from flows.runtime.options import Options
+from flows.runtime.prefect_server import prefect_server
+from flows.runtime.progress import console
+from pdm_core import InputError, Workspace
+from pdm_core.lake import Ingested, MachineTables, ingest
+from pdm_core.parallel import Workers
+from pdm_core.report import Section, publish
+from pdm_core.report.data import data_section
+from pdm_core.tracking import Champions, Store, study
+from pdm_core.trials import Lab
+
+if TYPE_CHECKING:
+    from pdm_core.tasks.predictor import Predictor
+
+SHOWN_LINES = 50
+
+
+@dataclass
+class Session:
+    workspace: Workspace
+    workers: Workers
+    store: Store
+    ingests: list[Ingested] = field(default_factory=list)
+    _study_id: str = ""
+
+    @property
+    def champions(self) -> Champions:
+        return Champions(self.store)
+
+    def say(self, text: str) -> None:
+        """Tell the user, on the terminal and in the Prefect run's log."""
+        from prefect import get_run_logger
+
+        console.print(text)
+        get_run_logger().info("%s", text)
+
+    def ingest(self, source: Path) -> list[MachineTables]:
+        """Bring the lake up to date. A broken machine fails the flow, but only at its end."""
+        ingested = ingest(self.workspace.lake, source, self.workers)
+        self.ingests.append(ingested)
+        lines = ingested.summary()
+        self.say("\n".join(lines[:SHOWN_LINES]))
+        if len(lines) > SHOWN_LINES:
+            self.say(f"... and {len(lines) - SHOWN_LINES} more")
+        self.publish(data_section(self.ingests))
+        return ingested.machines
+
+    @contextmanager
+    def study(self, name: str, params: Mapping[str, object]) -> Iterator[Lab]:
+        """A lab under one MLflow run. `params` holds whatever decides the results."""
+        from prefect.runtime import flow_run
+
+        with study(self.store, name, params, {"prefect.flow_run_id": str(flow_run.id)}) as run:
+            self._study_id = run.id
+            _link(self.store.link(run.id), f"MLflow run: {name}")
+            lab = Lab(self.workspace.trials, self.workers, run, (name,))
+            yield lab
+        for error in sorted(set(lab.failures.values())):
+            self.say(f"a trial failed and was passed over: {error}")
+
+    def register(self, predictor: Predictor, profile: str) -> None:
+        """Register a model that the latest study trained."""
+        self.say(self.champions.register(predictor, profile, self._study_id))
+
+    def publish(self, section: Section) -> None:
+        """Replace this flow's part of the report, and show its scores."""
+        publish(self.workspace.reports, section)
+        if section.scores:
+            from rich.table import Table
+
+            table = Table("task", "protocol", "model", "metric", "score", "repeats", box=None)
+            for score in section.scores:
+                table.add_row(*score[:4], str(score), str(score.repeats))
+            console.print(table, soft_wrap=False)
+            if section.simulated:
+                self.say("These scores are on simulated data.")
+
+
+def run_flow(name: str, options: Options, body: Callable[[Any, Session], None]) -> None:
+    """Start what the flow needs, run it under Prefect, and stop all that was started."""
+    workspace = Workspace(options.workspace_folder())
+    with workspace.writing(), prefect_server(workspace.path / "prefect") as wait_for_server:
+        console.print(f"Starting flows.{name} in {workspace.path}", style="dim")
+        from prefect import flow
+
+        from flows.runtime.cluster import DaskWorkers
+
+        @flow(name=name, description=type(options).__doc__, persist_result=False)
+        def run(settings: dict[str, Any]) -> None:
+            with ExitStack() as cleanup:
+                workers = DaskWorkers(options.scheduler, workspace.path / "dask", cleanup)
+                session = Session(workspace, workers, Store(workspace))
+                body(options, session)
+            report = workspace.reports / "report.html"
+            _link(report.as_uri(), "Report")
+            session.say(f"Report: {report}")
+            if broken := [machine for each in session.ingests for machine in each.broken]:
+                raise InputError(f"left out, for the causes above: {', '.join(broken)}")
+
+        wait_for_server()
+        run(options.model_dump(mode="json"))
+
+
+def _link(address: str, text: str) -> None:
+    from prefect.artifacts import create_link_artifact
+
+    create_link_artifact(address, text, description=text)

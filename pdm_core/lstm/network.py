@@ -1,0 +1,117 @@
+"""A network's weights, and prediction in NumPy: no TensorFlow to import and no graph to trace."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from scipy.special import softmax
+
+from pdm_core.lstm.settings import Lstm
+
+if TYPE_CHECKING:
+    import keras
+
+# Sequences per pass: enough for fast matrix products, few enough to stay in the cache.
+CHUNK = 256
+
+
+@dataclass(frozen=True)
+class Network:
+    """`weights` follow `Lstm.parameter_shapes`.
+
+    A layer's kernel has its input rows above its recurrent rows, and its gates in Keras's order:
+    input, forget, cell, output.
+    """
+
+    settings: Lstm
+    weights: list[np.ndarray]
+
+    @classmethod
+    def initial(cls, settings: Lstm, inputs: int, outputs: int, rng: np.random.Generator) -> Self:
+        """Keras's defaults: Glorot kernels, orthogonal recurrence, and a forget bias of one."""
+
+        def glorot(rows: int, columns: int) -> np.ndarray:
+            return rng.uniform(-1, 1, (rows, columns)) * np.sqrt(6 / (rows + columns))
+
+        weights = []
+        for below, width in zip((inputs, *settings.units), settings.units, strict=False):
+            q, r = np.linalg.qr(rng.standard_normal((4 * width, width)))
+            recurrent = (q * np.sign(np.diag(r))).T
+            bias = np.repeat([0, 1, 0, 0], width)
+            weights += [np.vstack([glorot(below, 4 * width), recurrent]), bias]
+        weights += [glorot(settings.units[-1], outputs), np.zeros(outputs)]
+        return cls(settings, [weight.astype(np.float32) for weight in weights])
+
+    @classmethod
+    def from_flat(cls, settings: Lstm, inputs: int, outputs: int, flat: np.ndarray) -> Self:
+        shapes = settings.parameter_shapes(inputs, outputs)
+        pieces = np.split(flat, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
+        return cls(settings, [p.reshape(shape) for p, shape in zip(pieces, shapes, strict=True)])
+
+    def flat(self) -> np.ndarray:
+        return np.concatenate([weight.ravel() for weight in self.weights])
+
+    def predict(self, sequences: np.ndarray) -> np.ndarray:
+        """(sequences, steps, inputs) to class probabilities, or to quantiles."""
+        kernel, bias = self.weights[-2:]
+        outputs = np.empty((len(sequences), len(bias)), np.float32)
+        for start in range(0, len(sequences), CHUNK):
+            *_, top = self.layer_outputs(sequences[start : start + CHUNK])
+            outputs[start : start + CHUNK] = top @ kernel + bias
+        return outputs if self.settings.quantiles else softmax(outputs, axis=1)
+
+    def layer_outputs(self, sequences: np.ndarray) -> Iterator[np.ndarray]:
+        """Each layer's output, pooled over the steps: (sequences, units)."""
+        steps = np.ascontiguousarray(sequences.transpose(1, 0, 2), np.float32)
+        for kernel, bias in zip(self.weights[:-2:2], self.weights[1:-2:2], strict=True):
+            steps = _lstm_layer(steps, kernel, bias)
+            if self.settings.relu:
+                steps = np.maximum(steps, 0)
+            yield steps[-1] if self.settings.pooling == "last" else steps.mean(axis=0)
+
+    def to_keras(self) -> keras.Model:
+        """An ordinary Keras model with these weights and the same outputs."""
+        import keras
+
+        settings = self.settings
+        widths = (len(self.weights[0]) - settings.units[0], *settings.units)
+        layers, weights = [keras.Input((None, widths[0]))], []
+        for depth, width in enumerate(settings.units):
+            is_read_whole = depth < len(settings.units) - 1 or settings.pooling == "mean"
+            layers.append(keras.layers.LSTM(width, return_sequences=is_read_whole))
+            layers += [keras.layers.ReLU()] if settings.relu else []
+            layers += [keras.layers.Dropout(settings.dropout)] if settings.dropout else []
+            kernel, bias = self.weights[2 * depth : 2 * depth + 2]
+            weights += [*np.split(kernel, [widths[depth]]), bias]
+        if settings.pooling == "mean":
+            layers.append(keras.layers.GlobalAveragePooling1D())
+        activation = None if settings.quantiles else "softmax"
+        model = keras.Sequential([*layers, keras.layers.Dense(len(self.weights[-1]), activation)])
+        model.set_weights(weights + self.weights[-2:])
+        return model
+
+
+def _lstm_layer(steps: np.ndarray, kernel: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    length, count, below = steps.shape
+    width = len(bias) // 4
+    # sigmoid(z) = (1 + tanh(z / 2)) / 2, so one vectorised tanh serves all four gates.
+    scale = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), width)
+    shift = 1 - scale
+    driven = (steps.reshape(-1, below) @ kernel[:below] + bias).reshape(length, count, -1)
+    outputs = np.empty((length, count, width), np.float32)
+    cell = np.zeros((count, width), np.float32)
+    for step, gates in enumerate(driven):
+        if step:
+            gates += outputs[step - 1] @ kernel[below:]
+        gates *= scale
+        np.tanh(gates, out=gates)
+        gates *= scale
+        gates += shift
+        admit, keep, candidate, emit = gates.reshape(count, 4, width).transpose(1, 0, 2)
+        cell = keep * cell + admit * candidate
+        np.multiply(emit, np.tanh(cell), out=outputs[step])
+    return outputs

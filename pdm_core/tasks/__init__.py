@@ -1,0 +1,1 @@
+"""The learning tasks: health (onset and stage), diagnosis and remaining life."""

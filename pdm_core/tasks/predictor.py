@@ -1,0 +1,75 @@
+"""A trained model with its own preprocessing, and what it was trained on."""
+
+from __future__ import annotations
+
+import importlib
+from abc import abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from pydantic import ConfigDict, Field
+
+from pdm_core.lstm import Lstm, Network
+from pdm_core.machine import Frozen
+from pdm_core.storage import digest, read_arrays, write_arrays
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Task = Literal["onset", "stage", "diagnosis", "life"]
+# Saved models name only their task, so these classes are free to move.
+CLASSES: dict[Task, str] = {
+    "onset": "pdm_core.tasks.health.predictor:HealthPredictor",
+    "stage": "pdm_core.tasks.health.predictor:HealthPredictor",
+    "diagnosis": "pdm_core.tasks.diagnosis.predictor:DiagnosisPredictor",
+    "life": "pdm_core.tasks.life.predictor:LifePredictor",
+}
+SPEED_MARGIN = 0.1
+
+
+class Predictor(Frozen):
+    """A task subclasses this with the fields that its preprocessing needs, as plain JSON."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    task: Task
+    kind: str  # see `Machine.kind`
+    machines: tuple[str, ...]
+    rpm_range: tuple[float, float] | None
+    networks: tuple[Network, ...] = Field(exclude=True, repr=False)
+
+    @abstractmethod
+    def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A row of answers for each row of `frame`."""
+
+    def knows_speed(self, rpm: np.ndarray) -> np.ndarray:
+        """Whether each speed (NaN if unknown) is near those trained on."""
+        if self.rpm_range is None:
+            return np.isnan(rpm)
+        low, high = self.rpm_range
+        return (rpm >= low * (1 - SPEED_MARGIN)) & (rpm <= high * (1 + SPEED_MARGIN))
+
+    @property
+    def key(self) -> str:
+        return digest(self.model_dump(mode="json"), *(n.flat().tobytes() for n in self.networks))
+
+    def save(self, path: Path) -> None:
+        arrays = {
+            f"{number}.{index}": weight
+            for number, network in enumerate(self.networks)
+            for index, weight in enumerate(network.weights)
+        }
+        networks = [network.settings.model_dump(mode="json") for network in self.networks]
+        write_arrays(path, arrays, self.model_dump(mode="json") | {"networks": networks})
+
+
+def load_predictor(path: Path) -> Predictor:
+    arrays, facts = read_arrays(path)
+    networks = []
+    for number, described in enumerate(facts["networks"]):
+        settings = Lstm.model_validate(described)
+        weights = [arrays[f"{number}.{index}"] for index in range(2 * len(settings.units) + 2)]
+        networks.append(Network(settings, weights))
+    module, name = CLASSES[facts["task"]].split(":")
+    return getattr(importlib.import_module(module), name)(**facts | {"networks": networks})

@@ -1,0 +1,25 @@
+"""The code that MLflow saves with each champion and runs to load it."""
+
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+from mlflow.pyfunc import PythonModel, PythonModelContext
+
+from pdm_core.tasks.predictor import load_predictor
+
+
+class Champion(PythonModel):
+    # Each predictor checks its own input, and explains better than a schema error does.
+    _skip_type_hint_validation = True
+
+    def load_context(self, context: PythonModelContext) -> None:
+        self.predictor = load_predictor(Path(context.artifacts["predictor"]))
+
+    def predict(
+        self, context: PythonModelContext, model_input: pd.DataFrame, params: dict | None = None
+    ) -> pd.DataFrame:
+        return self.predictor.predict(model_input)
+
+
+mlflow.models.set_model(Champion())

@@ -1,0 +1,157 @@
+"""The tree of MLflow runs: a study, its searches and generations, and a run for every trial.
+
+Every run carries a key, so a repeated or resumed study finds its runs instead of doubling them.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from pdm_core.storage import digest
+from pdm_core.tracking.store import Store
+from pdm_core.trials import Outcome, Trial
+
+KEY, STUDY = "pdm.key", "pdm.study"
+
+
+class _Journal:
+    """One study's runs. A thread writes them in order, so workers never wait for the database."""
+
+    def __init__(self, store: Store, study: str) -> None:
+        self.store, self.study = store, study
+        self.ids: dict[str, str] = {}
+        self.finished: set[str] = set()
+        self.thread = ThreadPoolExecutor(1)
+        self.errors: list[BaseException] = []
+        page = None
+        while page is None or page.token:
+            page = store.client.search_runs(
+                [store.experiment_id], f"tags.`{STUDY}` = '{study}'", page_token=page and page.token
+            )
+            self.ids |= {run.data.tags[KEY]: run.info.run_id for run in page}
+            self.finished |= {run.data.tags[KEY] for run in page if run.info.status == "FINISHED"}
+
+    def later(self, write: Callable[..., object], *arguments: Any) -> None:
+        def guarded() -> None:
+            try:
+                write(*arguments)
+            except Exception as error:
+                self.errors.append(error)
+
+        self.check()
+        self.thread.submit(guarded)
+
+    def check(self) -> None:
+        if self.errors:
+            raise self.errors[0]
+
+    def open(self, key: str, name: str, parent: str | None, started: float) -> str:
+        if key not in self.ids:
+            tags = {KEY: key, STUDY: self.study}
+            tags |= {"mlflow.parentRunId": self.ids[parent]} if parent else {}
+            run = self.store.client.create_run(self.store.experiment_id, _ms(started), tags, name)
+            self.ids[key] = run.info.run_id
+        return self.ids[key]
+
+    def close(self, key: str, status: str, ended: float) -> None:
+        if key in self.ids and key not in self.finished:
+            self.store.client.set_terminated(self.ids[key], status, _ms(ended))
+            self.finished |= {key} if status == "FINISHED" else set()
+
+    def log(
+        self,
+        key: str,
+        points: list[tuple[str, float, int]],
+        params: Mapping[str, object],
+        tags: Mapping[str, str],
+        at: float,
+    ) -> None:
+        from mlflow.entities import Metric, Param, RunTag
+
+        self.store.client.log_batch(
+            self.ids[key],
+            [Metric(name, value, _ms(at), step) for name, value, step in points],
+            [Param(name, str(value)) for name, value in params.items()],
+            [RunTag(name, value) for name, value in tags.items()],
+        )
+
+
+@dataclass(frozen=True)
+class Run:
+    """A study or one of its groups; the lab's tracker."""
+
+    journal: _Journal
+    key: str
+
+    @property
+    def id(self) -> str:
+        return self.journal.thread.submit(lambda: self.journal.ids[self.key]).result()
+
+    @contextmanager
+    def group(self, name: str) -> Iterator["Run"]:
+        key = digest(self.key, name)
+        self.journal.later(self.journal.open, key, name, self.key, time.time())
+        yield Run(self.journal, key)
+        self.journal.later(self.journal.close, key, "FINISHED", time.time())
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
+        if self.key not in self.journal.finished:
+            points = [(name, value, step) for name, value in metrics.items()]
+            self.journal.later(self.journal.log, self.key, points, {}, {}, time.time())
+
+    def log_trial(self, trial: Trial, result: Outcome | str) -> None:
+        self.journal.later(self._write_trial, trial, result)
+
+    def _write_trial(self, trial: Trial, result: Outcome | str) -> None:
+        key = trial.key
+        if key in self.journal.finished:
+            return
+        outcome = Outcome({}, started=time.time()) if isinstance(result, str) else result
+        ended = outcome.started + outcome.seconds
+        points = [(name, value, 0) for name, value in outcome.metrics.items()]
+        points.append(("seconds", outcome.seconds, 0))
+        for name, curve in outcome.curves.items():
+            points += [(f"epoch/{name}", value, epoch) for epoch, value in enumerate(curve)]
+        tags = {"error": result} if isinstance(result, str) else {}
+        name = f"{trial.name or trial.task}, seed {trial.seed}"
+        self.journal.open(key, name, self.key, outcome.started)
+        self.journal.log(key, points, _flatten(trial.model_dump(mode="json")), tags, ended)
+        self.journal.close(key, "FAILED" if tags else "FINISHED", ended)
+
+
+@contextmanager
+def study(
+    store: Store, name: str, params: Mapping[str, object], tags: Mapping[str, str]
+) -> Iterator[Run]:
+    """The top run of one flow's training. Its name and params must decide its results."""
+    key = digest(name, params)
+    journal = _Journal(store, key)
+    journal.open(key, name, None, time.time())
+    journal.log(key, [], params, tags, time.time())
+    try:
+        yield Run(journal, key)
+        journal.thread.shutdown()
+        journal.check()
+    except BaseException as error:
+        journal.thread.shutdown(cancel_futures=True)
+        for unfinished in journal.ids:
+            journal.close(
+                unfinished, "FAILED" if isinstance(error, Exception) else "KILLED", time.time()
+            )
+        raise
+    journal.close(key, "FINISHED", time.time())
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, object]:
+    flat: dict[str, object] = {}
+    for name, value in values.items():
+        is_nested = isinstance(value, Mapping)
+        flat |= _flatten(value, f"{prefix}{name}.") if is_nested else {prefix + name: value}
+    return flat
+
+
+def _ms(seconds: float) -> int:
+    return int(seconds * 1000)

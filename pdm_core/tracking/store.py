@@ -1,0 +1,52 @@
+"""The connection to MLflow: the workspace's SQLite file, or the server in MLFLOW_TRACKING_URI."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from pdm_core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+EXPERIMENT = "bearing-pdm"
+DEFAULT_UI = "http://127.0.0.1:5000"
+
+
+class Store:
+    def __init__(self, workspace: Workspace) -> None:
+        self._database = workspace.path / "mlflow.db"
+        self._artifacts = workspace.path / "artifacts"
+        self._chosen = os.environ.get("MLFLOW_TRACKING_URI")
+        self.uri = self._chosen or f"sqlite:///{self._database}"
+
+    def exists(self) -> bool:
+        return bool(self._chosen) or self._database.exists()
+
+    @cached_property
+    def client(self) -> MlflowClient:
+        from mlflow import MlflowClient
+
+        return MlflowClient(self.uri, self.uri)
+
+    @cached_property
+    def experiment_id(self) -> str:
+        if experiment := self.client.get_experiment_by_name(EXPERIMENT):
+            if experiment.lifecycle_stage == "deleted":
+                self.client.restore_experiment(experiment.experiment_id)
+            return experiment.experiment_id
+        location = None if self._is_server else self._artifacts.as_uri()
+        # The tag opens the UI on runs and models, not on its pages for language models.
+        tags = {"mlflow.experimentKind": "custom_model_development"}
+        return self.client.create_experiment(EXPERIMENT, location, tags)
+
+    def link(self, run_id: str) -> str:
+        """The run's page: on the server, or where `mlflow ui` serves a database by default."""
+        ui = self.uri.rstrip("/") if self._is_server else DEFAULT_UI
+        return f"{ui}/#/experiments/{self.experiment_id}/runs/{run_id}"
+
+    @property
+    def _is_server(self) -> bool:
+        return self.uri.startswith(("http://", "https://"))
