@@ -1,0 +1,81 @@
+"""Lives: a bearing's running snapshots from installation to failure, replacement or now."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from pdm_core.datasets.activity import activity
+from pdm_core.lake import MachineTables
+from pdm_core.machine import Bearing
+
+# Recordings that stop earlier than this before the failure, as a share of the life, are only the
+# start of that life.
+UNRECORDED_END = 0.1
+
+
+@dataclass(frozen=True)
+class Life:
+    """A life that ended in failure. `rows` are as `running_lives` gives them."""
+
+    machine: str
+    bearing: str
+    kind: str
+    simulated: bool
+    rows: pl.DataFrame
+    failed_at: datetime
+
+    @property
+    def name(self) -> str:
+        number = self.rows["life"][0]
+        return f"{self.machine} bearing {self.bearing}" + f", life {number + 1}" * (number > 0)
+
+    @property
+    def hours_left(self) -> np.ndarray:
+        return (self.failed_at - self.rows["time"]).dt.total_milliseconds().to_numpy() / 3.6e6
+
+
+def running_lives(features: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Split feature rows by life: a row per running snapshot, averaged over the channels."""
+    for rows in features.partition_by("machine", "bearing"):
+        rows = rows.sort("snapshot", maintain_order=True)
+        running = activity(rows).filter(activity="running")
+        yield from (
+            rows.join(running, on="snapshot", how="semi", maintain_order="left")
+            .group_by("machine", "bearing", "life", "snapshot", maintain_order=True)
+            .agg(pl.col("time").first(), pl.col(pl.Float64, pl.Float32).mean())
+            .partition_by("life")
+        )
+
+
+def finished_lives(machines: Iterable[MachineTables]) -> dict[str, list[Life]]:
+    """The lives that were recorded up to a failure, by kind of machine."""
+    lives: dict[str, list[Life]] = {}
+    for tables in machines:
+        machine = tables.machine
+        for bearing in machine.bearings:
+            for rows in running_lives(tables.features.filter(bearing=bearing.name)):
+                if failed_at := _failure(bearing, rows["time"]):
+                    kind = machine.kind(bearing, rows["sample_rate_hz"].mode().max())  # type: ignore[arg-type]
+                    life = Life(
+                        machine.name, bearing.name, kind, machine.simulated, rows, failed_at
+                    )
+                    lives.setdefault(kind, []).append(life)
+    return lives
+
+
+def speed_range(lives: Iterable[Life]) -> tuple[float, float] | None:
+    speeds = pl.concat(life.rows["rpm"] for life in lives).drop_nulls().to_numpy()
+    return (float(speeds.min()), float(speeds.max())) if len(speeds) else None
+
+
+def _failure(bearing: Bearing, times: pl.Series) -> datetime | None:
+    first, last = times[0], times[-1]
+    if first is None:
+        return None
+    end = next((time for time in bearing.renewals if time >= last), None)
+    if end is None or end - last > UNRECORDED_END * (end - first):
+        return None
+    return end if any(e.kind == "failed" and e.time == end for e in bearing.events) else None
