@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from pdm_core.features import condition
 from pdm_core.features.envelope import fault_lines
+from pdm_core.features.impacts import impact_features
 from pdm_core.features.spectrum import Spectrum, band_levels
 from pdm_core.features.time_domain import time_features
 from pdm_core.machine import FaultOrders, Unit
 
 # Raise this when a feature changes or is added: the next ingest then recomputes them all.
-VERSION = 1
+VERSION = 2
 
 
 def extract(
@@ -20,8 +22,15 @@ def extract(
 ) -> dict[str, float | None]:
     """Every feature that one signal gives by itself. The keys are the same for every signal."""
     spectrum = Spectrum.of(samples, sample_rate_hz)
+    acceleration = condition.in_g(samples, sample_rate_hz, unit)
+    in_g = spectrum if unit == "g" else Spectrum.of(acceleration, sample_rate_hz)
     return {
         **time_features(samples),
         **band_levels(spectrum),
         **fault_lines(spectrum, shaft_hz, orders),
+        **condition.steady_bands(acceleration, sample_rate_hz),
+        **condition.shaft_harmonics(in_g, shaft_hz),
+        "velocity_mm_s": condition.velocity_mm_s(spectrum, unit),
+        "railed_share": condition.railed_share(samples),
+        **impact_features(in_g, shaft_hz, orders),
     }

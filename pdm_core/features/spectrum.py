@@ -1,6 +1,7 @@
 """A signal's spectrum, and its level in bands."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -26,7 +27,7 @@ class Spectrum:
     def resolution_hz(self) -> float:
         return self.sample_rate_hz / self.length
 
-    @property
+    @cached_property
     def power(self) -> np.ndarray:
         """Each bin's share of the signal's variance (Parseval)."""
         power = np.abs(self.values).astype(np.float64) ** 2 * (2 / self.length**2)
@@ -40,3 +41,16 @@ def band_levels(spectrum: Spectrum) -> dict[str, float]:
     power = spectrum.power
     starts = np.arange(BAND_COUNT) * (len(power) - 1) // BAND_COUNT
     return dict(zip(BANDS, np.sqrt(np.add.reduceat(power, starts)).tolist(), strict=True))
+
+
+def middle(values: np.ndarray) -> np.ndarray:
+    """The middle value along the last axis: a median at a fraction of `np.median`'s overhead."""
+    return np.sort(values)[..., values.shape[-1] // 2]
+
+
+def local_floor(values: np.ndarray, width: int) -> np.ndarray:
+    """The level between a spectrum's lines: medians of `width` bins, joined by straight lines."""
+    width = min(width, len(values))
+    count = len(values) // width
+    medians = middle(values[: count * width].reshape(count, width))
+    return np.interp(np.arange(len(values)), (np.arange(count) + 0.5) * width, medians)

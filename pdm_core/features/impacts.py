@@ -1,0 +1,186 @@
+"""Which part of a bearing is being struck, from one signal alone."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from pdm_core.features.combs import HARMONICS, Comb, around, best_comb
+from pdm_core.features.modulation import impact_levels, modulations
+from pdm_core.features.spectrum import Spectrum, middle
+from pdm_core.features.speed import ShaftSpeed
+from pdm_core.machine import PARTS, FaultOrders, Part
+
+# A bearing may hear a neighbour's damage louder than its own, so the two best combs are kept.
+SLOTS = ("impacts_1", "impacts_2")
+FIELDS = ("clarity", "hz", "level", "origin")
+ANY_BEARING_ORDERS = (2.2, 16)
+ANY_BEARING_HZ = (20, 500)
+CAGE_CLARITY = 2  # balls of unequal size give a sound bearing lines at the cage rate
+MIN_BINS_APART = 6  # teeth closer than this leave no floor between them
+
+
+class Origin(IntEnum):
+    """The values of the `impacts_*_origin` columns."""
+
+    outer = 0
+    inner = 1
+    ball = 2
+    cage = 3
+    bearing = 4  # but which part cannot be told
+    unknown = 5  # it may as well be vanes, gear teeth or the mains
+
+
+@dataclass(frozen=True)
+class Impacts:
+    comb: Comb
+    origin: Origin
+
+
+def impact_features(
+    spectrum: Spectrum, shaft_hz: float | None, orders: FaultOrders | None
+) -> dict[str, float | None]:
+    """The `impacts_*` columns. Without a clear comb, only `clarity` has a value."""
+    features: dict[str, float | None] = {f"{s}_{field}": None for s in SLOTS for field in FIELDS}
+    found, faint = find_impacts(spectrum, shaft_hz, orders)
+    levels = impact_levels(spectrum, [one.comb.rate_hz for one in found]) if found else []
+    features |= {f"{slot}_clarity": faint for slot in SLOTS}
+    for slot, one, level in zip(SLOTS, found, levels, strict=False):
+        values = (one.comb.clarity, one.comb.rate_hz, level, float(one.origin))
+        features |= {f"{slot}_{field}": value for field, value in zip(FIELDS, values, strict=True)}
+    return features
+
+
+def find_impacts(
+    spectrum: Spectrum, shaft_hz: float | None, orders: FaultOrders | None
+) -> tuple[list[Impacts], float]:
+    """Up to two unrelated trains of impacts, strongest first, and the best clarity below 1."""
+    windows = _windows(shaft_hz, orders)
+    highest_hz = len(HARMONICS) * max(high for _, high in windows.values())
+    combs = [
+        best_comb(view, part, window, _slower_hz(part, shaft_hz, orders))
+        for view in modulations(spectrum, shaft_hz, highest_hz)
+        for part, (low, high) in windows.items()
+        if (window := (max(low, MIN_BINS_APART * view.resolution_hz), high))[0] < high
+    ]
+    faint = max((comb.clarity for comb in combs if not comb.clear), default=0.0)
+    # Damage anywhere may come and go with the cage, so the cage is blamed last.
+    clear = sorted((c for c in combs if c.clear), key=lambda c: (c.part == "cage", -c.strength))
+    if not clear:
+        return [], faint
+    first = clear[0]
+    if not shaft_hz:
+        return [Impacts(first, Origin.unknown)], faint
+    speed = ShaftSpeed.of(spectrum, shaft_hz)
+    if not orders:
+        is_bearing = any(c.seen_in.impulsive for c in clear) and not speed.drives(first.rate_hz)
+        return [Impacts(first, Origin.bearing if is_bearing else Origin.unknown)], faint
+
+    drowned = _is_drowned(first, combs, speed.best_hz)
+    found = [Impacts(first, _origin(first, speed, orders, drowned))]
+    spacing_hz = first.rate_hz / orders.impacts(first.part or "outer")
+    for comb in clear[1:]:
+        related = is_related(comb.rate_hz, first.rate_hz, spacing_hz, comb.seen_in.resolution_hz)
+        if comb.part not in (first.part, "cage") and not related:
+            found.append(Impacts(comb, _origin(comb, speed, orders, drowned=False)))
+            break
+    return found, faint
+
+
+def is_related(
+    rate_hz: float | np.ndarray,
+    source_hz: float | np.ndarray,
+    shaft_hz: float | np.ndarray,
+    tolerance_hz: float | np.ndarray,
+) -> np.ndarray:
+    """Whether a rate is a low harmonic of a source's, or one of its sidebands at shaft speed."""
+    misses = [
+        np.abs(rate_hz - harmonic * source_hz - sideband * shaft_hz)
+        for harmonic in (0.5, 1, 2, 3)
+        for sideband in (-2, -1, 0, 1, 2)
+    ]
+    return np.fmin.reduce(misses) <= tolerance_hz
+
+
+def _windows(
+    shaft_hz: float | None, orders: FaultOrders | None
+) -> dict[Part | None, tuple[float, float]]:
+    if not shaft_hz:
+        return {None: ANY_BEARING_HZ}
+    if not orders:
+        return {None: (ANY_BEARING_ORDERS[0] * shaft_hz, ANY_BEARING_ORDERS[1] * shaft_hz)}
+    return {part: around(orders.impacts(part) * shaft_hz) for part in PARTS}
+
+
+def _slower_hz(
+    part: Part | None, shaft_hz: float | None, orders: FaultOrders | None
+) -> list[float]:
+    """Looseness strikes once per shaft turn, and a broken cage once per turn of its own."""
+    if not shaft_hz or part == "cage":
+        return []
+    return [shaft_hz, orders.cage * shaft_hz] if orders else [shaft_hz]
+
+
+def _origin(comb: Comb, speed: ShaftSpeed, orders: FaultOrders, drowned: bool) -> Origin:
+    if speed.drives(comb.rate_hz):
+        return Origin.unknown
+    if drowned:
+        return Origin.bearing
+    if comb.part == "cage":
+        if _has_hump(comb, orders):
+            return Origin.ball
+        return Origin.cage if comb.clarity >= CAGE_CLARITY else Origin.unknown
+
+    rivals = [part for part in PARTS if speed.allows(comb.rate_hz, orders.impacts(part))]
+    if len(rivals) > 1:
+        sidebands = {part: _sidebands(comb, part, orders) for part in rivals}
+        if (best := max(sidebands.values())) >= 1:
+            rivals = [part for part in rivals if sidebands[part] > best / 2]
+    if len(rivals) > 1:
+        rivals = [part for part in rivals if speed.expects(comb.rate_hz, orders.impacts(part))]
+    return Origin[rivals[0]] if len(rivals) == 1 else Origin.bearing
+
+
+def _sidebands(comb: Comb, part: Part, orders: FaultOrders) -> float:
+    """The clarity of the sidebands that this part gains as it travels through the load zone."""
+    travel_order = {"inner": 1, "ball": orders.cage}.get(part, 0)
+    spacing_hz = comb.rate_hz / orders.impacts(part) * travel_order
+    view = comb.seen_in
+    if spacing_hz < 2 * view.resolution_hz:
+        return 0.0
+    heights = view.at(HARMONICS[:3] * comb.rate_hz + np.array([-spacing_hz, spacing_hz]))
+    return float(heights.sum() / max(2 * heights.size, view.by_chance(heights.size, 1e-3)))
+
+
+def _is_drowned(comb: Comb, combs: list[Comb], shaft_hz: float) -> bool:
+    """Whether a taller line belongs neither to the comb nor to the shaft.
+
+    The geometry is then wrong or the damage is elsewhere, and the comb may be a side effect.
+    """
+    own = foreign = 0.0
+    for view in {id(other.seen_in): other.seen_in for other in combs}.values():
+        hz = np.arange(len(view.height)) * view.step_hz
+        explained = hz < ANY_BEARING_ORDERS[0] * shaft_hz
+        for spacing_hz in (comb.rate_hz, shaft_hz):
+            miss_hz = np.abs(hz - np.rint(hz / spacing_hz) * spacing_hz)
+            explained |= miss_hz < 0.004 * hz + 2 * view.resolution_hz
+        own = max(own, view.at(HARMONICS * comb.rate_hz).max())
+        foreign = max(foreign, view.height[~explained].max(initial=0))
+    return foreign > own
+
+
+def _has_hump(cage: Comb, orders: FaultOrders) -> bool:
+    """Whether the envelope spectrum bulges at the ball rate, beside lines at the cage's.
+
+    A damaged ball changes its axis of spin, so its own line may smear while it still passes the
+    load zone once per turn of the cage.
+    """
+    view = cage.seen_in
+    centre = cage.rate_hz / orders.cage * orders.impacts("ball") / view.step_hz
+    zones = [
+        view.power[int(centre * (at - 0.1)) : int(centre * (at + 0.1))] for at in (0.6, 1, 1.4)
+    ]
+    if not all(len(zone) for zone in zones):
+        return False
+    below, hump, above = (middle(zone) for zone in zones)
+    return bool(hump > 1.5 * np.sqrt(below * above) and hump > below)
