@@ -14,10 +14,10 @@ from pdm_core.features import extract
 from pdm_core.lake.tables import FileRecord
 from pdm_core.machine import Machine
 from pdm_core.readers import RawFile, Signal, Source
+from pdm_core.readers.base import MIN_SAMPLES
 from pdm_core.storage import replacing
 
 MAX_FILE_BYTES = 2**30
-MIN_SAMPLES = 64
 # Squares of larger values overflow float32 in a spectrum; no sensor's unit comes close.
 MAX_MAGNITUDE = 1e12
 SIGNAL_SCHEMA = pa.schema(
@@ -50,7 +50,7 @@ def ingest_batch(batch: Batch) -> tuple[dict[str, FileRecord], pl.DataFrame]:
                 continue
             writer.write_table(_signal_table(file, signals))
             rows += [_feature_row(batch.source.machine, file, signal) for signal in signals]
-            warning = next((signal.warning for signal in signals if signal.warning), None)
+            warning = next((signal.warning for signal in signals if signal.warning), file.warning)
             records[file.name] = FileRecord(
                 stamp=stamp, part=batch.part.stem, row_group=stored, warning=warning
             )

@@ -100,6 +100,9 @@ class _Update:
         self.records: dict[str, FileRecord] = {}
         self.fresh: list[tuple[RawFile, str, int]] = []
         for file in files:
+            if file.problem:
+                self.records[file.name] = FileRecord(stamp="", cause=file.problem)
+                continue
             try:
                 stat = (source.folder / file.name).stat()
             except OSError as error:
@@ -110,7 +113,7 @@ class _Update:
                 self.records[file.name] = known[file.name]
             else:
                 self.fresh.append((file, stamp, stat.st_size))
-        self.unchanged = list(self.records)
+        self.unchanged = [name for name, record in self.records.items() if record.part]
         self.fresh_bytes = sum(size for _, _, size in self.fresh)
         self.rows: list[pl.DataFrame] = []
 

@@ -10,6 +10,10 @@ import numpy as np
 
 from pdm_core.machine import Machine
 
+# Recordings with an order and an interval but no date count their times from here.
+UNDATED_START = datetime(1970, 1, 1)
+MIN_SAMPLES = 64
+
 
 @dataclass(frozen=True)
 class RawFile:
@@ -20,6 +24,8 @@ class RawFile:
     rpm: float | None = None
     sample_rate_hz: float | None = None
     label: str | None = None
+    problem: str | None = None  # a cause for keeping it out unread
+    warning: str | None = None
 
 
 @dataclass(frozen=True)

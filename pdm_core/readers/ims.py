@@ -7,81 +7,124 @@ A file is named by its time and holds one second of four bearings: 20,480 tab-se
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
-
-import numpy as np
-import polars as pl
 
 from pdm_core.errors import BadFile
-from pdm_core.machine import Bearing, Event, FaultOrders, Machine
 from pdm_core.readers.base import RawFile, Signal, Source
+from pdm_core.readers.folders import Folder
+from pdm_core.readers.plant import PlantSource
+from pdm_core.readers.settings import BearingSettings, Geometry, Settings, failed_at
+from pdm_core.readers.text import read_delimited
 
-FILE_NAME = re.compile(r"\d{4}(\.\d\d){5}")
+FILE_NAME = re.compile(r"(\d{4})" + r"\.(\d\d)" * 5 + r"(?:\.txt)?")
 ROWS = 20_480
 # Documented as 20 kHz, but the outer-race line falls where it should only at this rate.
 SAMPLE_RATE_HZ = 20_480.0
 RPM = 2000.0
-ORDERS = FaultOrders.from_geometry(16, 0.331, 2.815, 15.17)
+GEOMETRY = Geometry(elements=16, element_diameter=0.331, pitch_diameter=2.815, contact_angle=15.17)
 
 
 @dataclass(frozen=True)
 class _Set:
-    name: str
-    start: datetime
-    end: datetime
-    channels_per_bearing: int
-    failed: str
+    name: str | None
+    columns: int
+    failed: str = ""
+    start: datetime = datetime.max
+    end: datetime = datetime.min
+
+    def known(self) -> Settings:
+        per_bearing = self.columns // 4
+        bearings = {
+            name: BearingSettings(
+                channels=tuple(index * per_bearing + k + 1 for k in range(per_bearing)),
+                geometry=GEOMETRY,
+                events=failed_at(self.end if name in self.failed else None),
+            )
+            for index, name in enumerate("1234")
+        }
+        return Settings(name=self.name, sample_rate_hz=SAMPLE_RATE_HZ, rpm=RPM, bearings=bearings)
 
 
 SETS = (
-    _Set("ims-set1", datetime(2003, 10, 22), datetime(2003, 11, 25, 23, 39, 56), 2, "34"),
-    _Set("ims-set2", datetime(2004, 2, 12), datetime(2004, 2, 19, 6, 22, 39), 1, "1"),
-    _Set("ims-set3", datetime(2004, 3, 4), datetime(2004, 4, 18, 2, 42, 55), 1, "3"),
+    _Set("ims-set1", 8, "34", datetime(2003, 10, 22), datetime(2003, 11, 25, 23, 39, 56)),
+    _Set("ims-set2", 4, "1", datetime(2004, 2, 12), datetime(2004, 2, 19, 6, 22, 39)),
+    _Set("ims-set3", 4, "3", datetime(2004, 3, 4), datetime(2004, 4, 18, 2, 42, 55)),
 )
 
 
-class ImsSource(Source):
+@dataclass(frozen=True)
+class ImsSource(PlantSource):
+    set: _Set
+    takes_others: bool  # the files whose dates match no set
+
     def files(self) -> list[RawFile]:
+        times = _times(Folder.scan(self.folder).names)
+        own = (self.set, None) if self.takes_others else (self.set,)
+        assumed = None
+        if not self.set.name:
+            assumed = (
+                "its date is in no IMS set; the IMS rig's rate, speed and geometry are assumed "
+                "where machine.toml gives no others"
+            )
         return [
-            RawFile(name, _time(name))
-            for name in sorted(p.name for p in self.folder.iterdir())
-            if FILE_NAME.fullmatch(name)
+            RawFile(name, time, warning=None if position else assumed)
+            for position, (name, time) in enumerate(times.items())
+            if _set_of(time) in own
         ]
 
     def read(self, file: RawFile) -> list[Signal]:
-        layout = [(b.name, channel) for b in self.machine.bearings for channel in b.channels]
-        schema = {channel: pl.Float32 for _, channel in layout}
+        table = read_delimited(self.folder / file.name, self.config)
+        if len(table.columns) != self.set.columns:
+            raise BadFile(f"has {len(table.columns)} columns instead of {self.set.columns}")
+        signals = self.signals(table, file)
+        check_rows(signals, ROWS)
+        return signals
+
+
+def check_rows(signals: list[Signal], expected: int) -> None:
+    for signal in signals:
+        if (rows := len(signal.samples)) != expected:
+            cause = "truncated" if rows < expected else "too long"
+            raise BadFile(f"{cause}: {rows} rows instead of {expected}")
+
+
+def recognise(folder: Folder, settings: Settings) -> list[Source]:
+    """A source for each set that has files directly in this folder."""
+    times = _times(folder.names)
+    sets = list(dict.fromkeys(filter(None, map(_set_of, times.values()))))
+    if times and not sets and not any(b.channels for b in settings.bearings.values()):
+        sets = _unknown_set(folder, list(times))
+    sources: list[Source] = []
+    for position, found in enumerate(sets):
+        config = settings.over(found.known())
+        if settings.renames_bearings_of(found.known()):
+            config = config.model_copy(update={"name": settings.name})
+            return [PlantSource(folder.path, config.machine(folder.path, "plant"), config)]
+        machine = config.machine(folder.path, "ims")
+        sources.append(ImsSource(folder.path, machine, config, found, takes_others=position == 0))
+    return sources
+
+
+def _unknown_set(folder: Folder, names: list[str]) -> list[_Set]:
+    """Other dates count as the IMS layout only if a file has exactly its shape."""
+    for name in names[:5]:
         try:
-            table = pl.read_csv(
-                self.folder / file.name, has_header=False, separator="\t", schema=schema
-            )
-        except pl.exceptions.PolarsError as error:
-            raise BadFile(f"not a table of numbers: {error}") from None
-        if table.height != ROWS:
-            raise BadFile(f"truncated: {table.height} rows of {ROWS}")
-        return [
-            Signal(bearing, channel, np.asarray(table[channel]), SAMPLE_RATE_HZ, RPM, file.time)
-            for bearing, channel in layout
-        ]
+            columns = read_delimited(folder.path / name, Settings()).columns
+        except (BadFile, OSError):
+            continue
+        if len(columns) in (4, 8) and len(columns[0].values) == ROWS:
+            return [_Set(None, len(columns))]
+    return []
 
 
-def _time(name: str) -> datetime:
-    return datetime.strptime(name, "%Y.%m.%d.%H.%M.%S")
+def _set_of(time: datetime) -> _Set | None:
+    return next((known for known in SETS if known.start <= time <= known.end), None)
 
 
-def recognise(folder: Path, names: list[str]) -> ImsSource | None:
-    times = sorted(_time(name) for name in names if FILE_NAME.fullmatch(name))
-    known = times and next((s for s in SETS if s.start <= times[0] <= s.end), None)
-    if not known:
-        return None
-    per = known.channels_per_bearing
-    bearings = tuple(
-        Bearing(
-            name=name,
-            channels=tuple(str(index * per + k + 1) for k in range(per)),
-            fault_orders=ORDERS,
-            events=(Event(time=known.end, kind="failed"),) if name in known.failed else (),
-        )
-        for index, name in enumerate("1234")
-    )
-    return ImsSource(folder, Machine(name=known.name, origin="ims", bearings=bearings))
+def _times(names: list[str]) -> dict[str, datetime]:
+    times = {}
+    for match in filter(None, map(FILE_NAME.fullmatch, names)):
+        try:
+            times[match[0]] = datetime.fromisoformat("{}-{}-{}T{}:{}:{}".format(*match.groups()))
+        except ValueError:
+            continue
+    return times

@@ -1,0 +1,140 @@
+"""What every file format is read into: named columns, and the facts that the file states."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import numpy as np
+
+from pdm_core.errors import BadFile
+
+_UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]\s*$")
+_TIME_NAME = re.compile(
+    r"(?:t|time|times|timestamp|datetime|elapsed|elapsedtime|reltime|relativetime|xvalue|zeit)?"
+    r"(?P<unit>s|secs?|seconds|ms|us|µs|μs|ns)?"
+)
+_PER_SECOND = {"ms": 1e3, "us": 1e6, "μs": 1e6, "ns": 1e9}
+# A clock column with no unit that gives less than this is not counting seconds.
+_LOWEST_RATE_HZ = 500
+
+
+def plain(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def without_unit(name: str) -> str:
+    return plain(_UNIT.sub("", name))
+
+
+@dataclass(frozen=True)
+class Column:
+    values: np.ndarray  # numbers, or datetime64
+    names: tuple[str, ...] = ()  # the usual one first
+    problem: str | None = None  # matters only if the column is asked for
+    sample_rate_hz: float | None = None
+
+    @property
+    def is_clock(self) -> bool:
+        """Whether it counts time or samples: no vibration rises from its start to its end."""
+        values = self.values
+        if values.dtype.kind == "M":
+            return True
+        if len(values) < 3 or not values[0] <= values[1] <= values[2] <= values[-1] != values[0]:
+            return False
+        # One step is a dead sensor changing level.
+        return bool((values[1:] >= values[:-1]).all() and (values[1:] > values[:-1]).sum() > 8)
+
+    def clock_rate(self) -> tuple[float, float] | None:
+        """The sample rate that an evenly spaced clock gives, and its relative uncertainty."""
+        if self.problem or not self.is_clock:
+            return None
+        if self.values.dtype.kind == "M":
+            seconds = (self.values - self.values[0]) / np.timedelta64(1, "s")
+        else:
+            named = [m for name in self.names if (m := _TIME_NAME.fullmatch(plain(name))) and m[0]]
+            if self.names and not named:
+                return None
+            per_second = max((_PER_SECOND.get(match["unit"], 1) for match in named), default=1)
+            seconds = (self.values - self.values[0]).astype(np.float64) / per_second
+        if not seconds[-1] > 0:
+            return None
+        rate = (len(seconds) - 1) / seconds[-1]
+        jitter = np.abs(seconds - np.arange(len(seconds)) / rate).max()
+        uncertainty = float(2 * jitter / seconds[-1]) + 1e-9
+        if rate < _LOWEST_RATE_HZ or uncertainty > 0.02:
+            return None
+        return roundest(rate, uncertainty), uncertainty
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    facts: dict[str, float] = field(default_factory=dict)  # scalars, by name
+    time: datetime | None = None
+    numbered: bool = True  # whether the columns have an order that a user can rely on
+
+    def labels(self) -> list[str | int]:
+        """How machine.toml can ask for each column."""
+        return [c.names[0] if c.names else n for n, c in enumerate(self.columns, start=1)]
+
+    def channel(self, wanted: str | int) -> Column:
+        column = self._by_number(wanted) if isinstance(wanted, int) else self._by_name(wanted)
+        if column.is_clock:
+            raise BadFile(
+                f"channel {wanted} only rises, so it is a time or a counter; "
+                "column numbers count every column of the file, from 1"
+            )
+        if column.problem:
+            raise BadFile(column.problem)
+        return column
+
+    def fact(self, *names: str) -> float | None:
+        """The scalar with one of these plain names, or else the median of such a column."""
+        for name, value in self.facts.items():
+            if without_unit(name.rpartition(".")[2]) in names and np.isfinite(value):
+                return float(value)
+        for column in self.columns:
+            if not column.problem and any(
+                plain(name) in names or without_unit(name) in names for name in column.names
+            ):
+                known = column.values[np.isfinite(column.values)]
+                return float(np.median(known)) if len(known) else None
+        return None
+
+    def start(self) -> datetime | None:
+        clocks = (c.values for c in self.columns if c.values.dtype.kind == "M" and not c.problem)
+        return self.time or next((c[0].astype("M8[us]").item() for c in clocks if len(c)), None)
+
+    def _by_number(self, number: int) -> Column:
+        if not self.numbered:
+            raise BadFile(f"its variables have no order, so name the channel: {self._listing()}")
+        if number > len(self.columns):
+            raise BadFile(f"has no column {number}, only {len(self.columns)}")
+        return self.columns[number - 1]
+
+    def _by_name(self, wanted: str) -> Column:
+        spellings: list[Callable[[str], str]] = [str, str.casefold, plain, without_unit]
+        for spell in spellings:
+            key = plain(wanted) if spell is without_unit else spell(wanted)
+            found = [c for c in self.columns if key and key in map(spell, c.names)]
+            if len(found) > 1:
+                raise BadFile(f"{len(found)} columns are named {wanted!r}: {self._listing()}")
+            if found:
+                return found[0]
+        if wanted.isdecimal() and int(wanted) > 0:
+            return self._by_number(int(wanted))
+        raise BadFile(f"has no channel {wanted!r}: {self._listing()}")
+
+    def _listing(self) -> str:
+        if not any(column.names for column in self.columns):
+            return f"it has no names, so number its {len(self.columns)} columns from 1"
+        labels = [repr(label)[:40] for label in self.labels()]
+        return f"it has {', '.join(labels[:20])}{', ...' * (len(labels) > 20)}"
+
+
+def roundest(value: float, uncertainty: float) -> float:
+    """The number with the fewest digits that a rounded measurement allows: 25600 for 25600.03."""
+    candidates = (float(f"{value:.{digits}g}") for digits in range(1, 18))
+    return next(c for c in candidates if abs(c - value) <= uncertainty * value)

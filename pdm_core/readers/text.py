@@ -1,0 +1,131 @@
+"""Delimited text, as loggers and spreadsheets save it. Polars parses the rows."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from pdm_core.errors import BadFile, InputError
+from pdm_core.readers.folders import read_text
+from pdm_core.readers.layout import DATE_THEN_CLOCK, HEAD_LINES, Layout, find_layout
+from pdm_core.readers.settings import Settings
+from pdm_core.readers.table import Column, Table
+from pdm_core.readers.times import settle_order, to_time, whole_time
+
+MAX_COLUMNS = 1024
+_FOOTER_LINES = 10
+
+
+def read_delimited(path: Path, settings: Settings) -> Table:
+    text = read_text(path)
+    if "\0" in text:
+        raise BadFile("not UTF-8 text: it is binary, damaged or UTF-16; save it as CSV (UTF-8)")
+    head = text.split("\n", HEAD_LINES)[:HEAD_LINES]
+    if max(map(len, head)) > 40 * MAX_COLUMNS:
+        raise BadFile("has very long lines; a recording needs a row for each sample")
+    layout = find_layout(head, settings.decimal)
+    if len(layout.kinds) > MAX_COLUMNS:
+        raise BadFile(f"has over {MAX_COLUMNS} columns; a recording needs a row for each sample")
+    first = layout.first_row(head)
+    body = _without_footer(text[sum(map(len, head[:first])) + first :], layout)
+    frame = _parse(body, layout, settings.decimal).with_row_index("line", offset=first + 1)
+    if frame.null_count().row(0)[1:] != (0,) * len(layout.kinds):
+        frame = frame.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
+    columns = []
+    for index, names in enumerate(layout.names(head[:first])):
+        cells = frame.to_series(index + 1)
+        if layout.kinds[index] == "stamp":
+            columns.append(_stamps(cells, names, settings))
+        else:
+            columns.append(_numbers(cells, names, frame["line"], index + 1))
+    return Table(columns)
+
+
+def _without_footer(body: str, layout: Layout) -> str:
+    body = body.rstrip("\n \t,;|\x1a")
+    end = len(body)
+    for _ in range(_FOOTER_LINES):
+        start = body.rfind("\n", 0, end) + 1
+        if layout.holds_data(body[start:end]):
+            return body[:end]
+        end = max(start - 1, 0)
+    return body
+
+
+def _parse(body: str, layout: Layout, decimal: str | None) -> pl.DataFrame:
+    """Floats where the text is clean, which is the fast path; otherwise trimmed strings."""
+    separator = layout.separator
+    if separator == " " and (len(layout.kinds) > 1 or " " in body):
+        if "stamp" in layout.kinds:
+            body = DATE_THEN_CLOCK.sub(r"\1T", body)
+        body = "\n".join([" ".join(line.split()) for line in body.split("\n")])
+    marks = {",": "."} if decimal != "." else {",": ""}
+    if decimal == "," and "stamp" not in layout.kinds:
+        marks = {".": "", ",": "."}
+    if separator != ",":
+        for old, new in marks.items():
+            body = body.replace(old, new)
+        marks = {}
+    names = [str(index) for index in range(len(layout.kinds))]
+    # The heading makes the width ours; Polars would take it from the first row.
+    data = f"{separator.join(names)}\n{body}".encode()
+    clean = {
+        name: pl.Float64 if kind == "number" else pl.String
+        for name, kind in zip(names, layout.kinds, strict=True)
+    }
+    if decimal != "," or not marks:
+        try:
+            return pl.read_csv(data, separator=separator, schema=clean)
+        except pl.exceptions.PolarsError:
+            pass
+    spare = [*names, "spare"]
+    try:
+        frame = pl.read_csv(
+            f"{separator.join(spare)}\n{body}".encode(),
+            separator=separator,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+        )
+    except pl.exceptions.PolarsError:
+        raise BadFile("not a table of numbers: its quotation marks do not pair up") from None
+    cells = pl.all().str.strip_chars().str.strip_chars('"').replace("", None)
+    frame = frame.select(cells.str.replace_many(marks | {"\N{MINUS SIGN}": "-"}))
+    # A further number shifts its neighbours; a remark at the end of a row does not.
+    shifted = frame["spare"].cast(pl.Float64, strict=False).is_not_null()
+    if shifted.any():
+        row = shifted.arg_true()[0] + 1
+        raise BadFile(f"row {row} of the data has more values than the {len(names)} of the others")
+    return frame.drop("spare")
+
+
+def _numbers(cells: pl.Series, names: tuple[str, ...], lines: pl.Series, number: int) -> Column:
+    values = cells.cast(pl.Float64, strict=False)
+    if not values.has_nulls():
+        return Column(values.to_numpy(), names)
+    row = values.is_null().arg_true()[0]
+    where = f"line {lines[row]}, column {number}"
+    if cells[row] is not None:
+        problem = f"{where}: {cells[row][:30]!r} is not a number"
+    elif row == len(cells) - 1:
+        problem = f"truncated: {where} has no value"
+    elif row and cells[row:].is_null().all():
+        return Column(values[:row].to_numpy(), names)  # a channel shorter than its neighbours
+    else:
+        problem = f"{where} has no value"
+    return Column(values.to_numpy(), names, problem)
+
+
+def _stamps(cells: pl.Series, names: tuple[str, ...], settings: Settings) -> Column:
+    """A column of dates with clock times: the first in full, the rest by their clocks."""
+    clocks = cells.str.extract_groups(r"(\d+):(\d\d):(\d\d(?:\.\d+)?)").struct.unnest()
+    seconds = clocks.cast(pl.Float64).to_numpy() @ [3600, 60, 1]
+    elapsed = (seconds - seconds[0]) % 86_400
+    match = whole_time(cells[0] or "")
+    if match and np.isfinite(elapsed).all():
+        try:
+            start = to_time(match, settle_order([match], settings.date_order))
+        except InputError:
+            pass
+        else:
+            return Column(np.datetime64(start, "ns") + (elapsed * 1e9).astype("m8[ns]"), names)
+    return Column(elapsed, (*names, "time"), None if elapsed[-1] > 0 else "it holds times")
