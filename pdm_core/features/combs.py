@@ -67,7 +67,7 @@ def best_comb(
 def _is_comb(
     view: Modulation, rates: np.ndarray, teeth: np.ndarray, slower_hz: list[float]
 ) -> np.ndarray:
-    """Whether each rate has a tall first line, more than one line, and no denser comb through it."""
+    """Whether each rate has a tall first line, further lines, and no denser comb through it."""
     total = teeth.sum(axis=0)
     keep = teeth[0] > teeth.max(axis=0) / 3
     keep &= total - teeth.max(axis=0) > max(6, view.by_chance(len(HARMONICS) - 1, 0.01))

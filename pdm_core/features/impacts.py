@@ -16,7 +16,9 @@ SLOTS = ("impacts_1", "impacts_2")
 FIELDS = ("clarity", "hz", "level", "origin")
 ANY_BEARING_ORDERS = (2.2, 16)
 ANY_BEARING_HZ = (20, 500)
-CAGE_CLARITY = 2  # balls of unequal size give a sound bearing lines at the cage rate
+# The clarity asked of lines that a sound bearing may have, as at the cage rate from unequal balls.
+BEYOND_DOUBT = 2.5
+HUMP_SEGMENTS = 4  # averaged, before a hump alone is believed
 MIN_BINS_APART = 6  # teeth closer than this leave no floor between them
 
 
@@ -125,11 +127,12 @@ def _origin(comb: Comb, speed: ShaftSpeed, orders: FaultOrders, drowned: bool) -
     if speed.drives(comb.rate_hz):
         return Origin.unknown
     if drowned:
-        return Origin.bearing
+        return Origin.bearing if comb.clarity >= BEYOND_DOUBT else Origin.unknown
     if comb.part == "cage":
-        if _has_hump(comb, orders):
-            return Origin.ball
-        return Origin.cage if comb.clarity >= CAGE_CLARITY else Origin.unknown
+        has_hump = _has_hump(comb, orders)
+        if comb.clarity >= BEYOND_DOUBT or (has_hump and comb.seen_in.segments >= HUMP_SEGMENTS):
+            return Origin.ball if has_hump else Origin.cage
+        return Origin.unknown
 
     rivals = [part for part in PARTS if speed.allows(comb.rate_hz, orders.impacts(part))]
     if len(rivals) > 1:

@@ -7,8 +7,6 @@ from scipy import fft
 
 from pdm_core.machine import FaultOrders, Part
 
-MAX_SLIP = 0.01  # the cage lags or leads its kinematic speed by up to this share
-JITTER = 0.005  # of the time between two impacts
 FIRST_SEVERITY, LAST_SEVERITY = 0.5, 8.0
 
 
@@ -26,6 +24,8 @@ class Rig:
     quality: float = 12  # of the resonance: its frequency over its width
     noise: float = 0.05
     shaft_harmonics: tuple[float, ...] = (0.02, 0.01, 0.005)
+    slip: float = 0.01  # the cage lags or leads its kinematic speed by up to this share
+    jitter: float = 0.005  # of the time between two impacts
 
     @property
     def orders(self) -> FaultOrders:
@@ -57,9 +57,9 @@ def recording(
 def impacts(rng: np.random.Generator, rig: Rig, part: Part, rpm: float) -> np.ndarray:
     """The housing's response to one damaged part, with an RMS of 1."""
     shaft_hz, orders = rpm / 60, rig.orders
-    period = 1 / (orders.impacts(part) * shaft_hz * (1 + rng.uniform(-MAX_SLIP, MAX_SLIP)))
+    period = 1 / (orders.impacts(part) * shaft_hz * (1 + rng.uniform(-rig.slip, rig.slip)))
     duration = rig.samples / rig.sample_rate_hz
-    gaps = period * (1 + JITTER * rng.standard_normal(int(duration / period * 1.1) + 2))
+    gaps = period * (1 + rig.jitter * rng.standard_normal(int(duration / period * 1.1) + 2))
     times = np.cumsum(gaps) - period * rng.random()
     strength = rng.lognormal(sigma=0.15, size=len(times))
 

@@ -1,0 +1,114 @@
+"""How far each snapshot of one channel has moved from the baseline known at its time."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from pdm_core.datasets.activity import spans
+from pdm_core.features.condition import SHAFT_HARMONICS, STEADY_BANDS
+from pdm_core.features.impacts import SLOTS, Origin
+from pdm_core.monitor.baseline import Baseline
+
+# The baseline is learnt again when this many running snapshots have been seen, and then no more.
+RELEARN_AT = (4, 8, 16, 32, 50)
+# With rare readings, 50 would span enough time to take in slow damage.
+LONGEST_LEARNING = np.timedelta64(60, "D")
+RISE = 2.5  # 8 dB, the step between two severity zones of ISO 20816
+CLARITY_RISE = 3.0
+SHAFT_RISE = 2.0
+DEVIATIONS = 4  # a limit is also this many of the baseline's own standard deviations away
+LARGEST_SPREAD = 0.35
+
+# The columns of the matrix of log levels, and the power of speed that each grows with.
+BANDS, OVERALL, SHAFT, CLARITY, IMPACTS = slice(0, 8), 8, slice(9, 12), slice(12, 14), slice(14, 16)
+EXPONENTS = np.repeat([1.0, 1.0, 2.0, 0.0, 1.0], [8, 1, 3, 2, 2])
+
+
+@dataclass(frozen=True)
+class Changes:
+    """A value for each snapshot; NaN while there is no baseline. Ratios are to the baseline."""
+
+    rise: np.ndarray  # of the broadband level
+    rise_limit: np.ndarray
+    excess_g: np.ndarray  # the RMS that has been added
+    shaft_rise: np.ndarray  # of the harmonic that is furthest past its limit; else NaN
+    shaft_order: np.ndarray
+    clarity_limit: np.ndarray  # a column for each slot of impacts, as is the next
+    growth: np.ndarray  # of the impacts; they have grown from 1
+
+    @classmethod
+    def unknown(cls, count: int) -> Self:
+        values = [np.full(count, np.nan) for _ in range(5)]
+        return cls(*values, *(np.full((count, len(SLOTS)), np.nan) for _ in range(2)))
+
+    def put(self, rows: np.ndarray, other: Self) -> None:
+        for field in fields(self):
+            getattr(self, field.name)[rows] = getattr(other, field.name)
+
+
+def slots(rows: pl.DataFrame, field: str) -> np.ndarray:
+    return rows.select(f"{slot}_{field}" for slot in SLOTS).to_numpy()
+
+
+def changes(rows: pl.DataFrame, running: np.ndarray, starts: np.ndarray) -> Changes:
+    bands = rows.select(STEADY_BANDS).to_numpy()
+    columns = [bands, np.linalg.norm(bands, axis=1), rows.select(SHAFT_HARMONICS).to_numpy()]
+    levels = _log(np.column_stack([*columns, slots(rows, "clarity"), slots(rows, "level")]))
+    speeds, times = _log(rows["rpm"].to_numpy()), rows["time"].to_numpy()
+    has_lines = (slots(rows, "origin") < Origin.unknown).any(axis=1)
+    # Bands are shares of the sample rate, so each rate has a baseline of its own.
+    rates = np.rint(20 * np.log(rows["sample_rate_hz"].to_numpy()))
+
+    found = Changes.unknown(len(rows))
+    for span in spans(starts, longer_than=RELEARN_AT[0]):
+        for rate in np.unique(rates[span]):
+            own = np.flatnonzero(running[span] & (rates[span] == rate)) + span.start
+            learnt = own[: RELEARN_AT[0]]
+            for first, end in zip(RELEARN_AT, [*RELEARN_AT[1:], None], strict=True):
+                if not len(judged := own[first:end]):
+                    break
+                baseline = Baseline.fit(levels[learnt], speeds[learnt], EXPONENTS)
+                found.put(judged, now := _compare(levels[judged], speeds[judged], baseline))
+                # Damage must not become the baseline.
+                is_sound = ~has_lines[judged] & ~(now.growth >= 1).any(axis=1)
+                is_sound &= now.rise < now.rise_limit
+                is_sound &= (times[judged] - times[own[0]] < LONGEST_LEARNING) | (first < 8)
+                learnt = np.r_[learnt, judged[is_sound]]
+    return found
+
+
+def _compare(levels: np.ndarray, speeds: np.ndarray, baseline: Baseline) -> Changes:
+    expected = baseline.expected(speeds)
+    rise = levels - expected
+    allowance = baseline.allowance(speeds)
+    # Damage that is far on lifts most bands, whereas run-in and lubrication move one or two.
+    # Those count only when they lift the whole by the square of the limit.
+    broad = np.median(np.nan_to_num(rise[:, BANDS]), axis=1)
+    spread = min(np.median(np.nan_to_num(baseline.spread[BANDS])), LARGEST_SPREAD)
+    added = np.exp(2 * levels[:, OVERALL]) - np.exp(2 * expected[:, OVERALL])
+
+    # A change of gain lifts the shaft's harmonics with all the rest.
+    shaft = rise[:, SHAFT] - broad.clip(min=0)[:, None]
+    shaft_limit = np.fmax(np.log(SHAFT_RISE), DEVIATIONS * baseline.spread[SHAFT])
+    past = np.nan_to_num(shaft - shaft_limit - allowance[:, None], nan=-1)
+    order = past.argmax(axis=1)
+    shaft_rise = np.exp(rise[:, SHAFT][np.arange(len(rise)), order])
+
+    # Clarity levels off once impacts drown the noise; their size goes on growing.
+    clarity_limit = np.fmax(1, CLARITY_RISE * np.exp(expected[:, CLARITY]))
+    size = np.exp(rise[:, IMPACTS] - allowance[:, None]) / RISE
+    return Changes(
+        rise=np.exp(np.maximum(broad, rise[:, OVERALL] / 2)),
+        rise_limit=np.exp(max(np.log(RISE), DEVIATIONS * spread) + allowance),
+        excess_g=np.sqrt(added.clip(min=0)),
+        shaft_rise=np.where(past.max(axis=1) >= 0, shaft_rise, np.nan),
+        shaft_order=order + 1.0,
+        clarity_limit=clarity_limit,
+        growth=np.fmax(np.exp(levels[:, CLARITY]) / clarity_limit, size),
+    )
+
+
+def _log(values: np.ndarray) -> np.ndarray:
+    return np.log(np.where(values > 0, values, np.nan))

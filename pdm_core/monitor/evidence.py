@@ -1,0 +1,113 @@
+"""What each snapshot of one bearing shows, over all its channels, before any blame."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import polars as pl
+
+from pdm_core.datasets.activity import channel_activity, period_starts
+from pdm_core.features.impacts import SLOTS
+from pdm_core.machine import Bearing, FaultOrders
+from pdm_core.monitor.changes import Changes, changes, slots
+
+TYPICAL_ORDERS = FaultOrders.from_geometry(9, 1, 5)
+MIN_IMPACTS = 8
+MIN_DURATION_S = 0.05  # where the speed is unknown
+MIN_BANDWIDTH_HZ = 1000  # housings ring above this
+MIN_HARMONICS = 4
+WATCH_SHARE = 2 / 3  # of the way to the alarm limit, in decibels
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A row for each snapshot. Values are NaN where no channel runs."""
+
+    bearing: Bearing
+    snapshots: pl.DataFrame  # machine, bearing, snapshot, time, file, rpm, ...
+    starts: np.ndarray  # of a life or a new baseline
+    running: np.ndarray  # a column for each channel, as is `broken`
+    broken: np.ndarray
+    changes: Changes  # of the channel that has changed most; a column for each channel and slot
+    clarity: np.ndarray  # a column for each channel and slot, as are the next three
+    rate_hz: np.ndarray
+    size_g: np.ndarray
+    origin: np.ndarray
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.snapshots["time"].to_numpy()
+
+    @property
+    def is_running(self) -> np.ndarray:
+        return self.running.any(axis=1)
+
+    @property
+    def is_raised(self) -> np.ndarray:
+        return self.changes.rise >= self.changes.rise_limit**WATCH_SHARE
+
+
+def gather(bearing: Bearing, rows: pl.DataFrame) -> Evidence:
+    """`rows` are the bearing's features, in the lake's order."""
+    first = ("machine", "bearing", "time", "file", "life", "rpm")
+    snapshots = rows.group_by("snapshot", maintain_order=True).agg(
+        pl.col(first).first(), pl.col("sample_rate_hz", "duration_s", "velocity_mm_s").max()
+    )
+    rebaselines = np.array(
+        sorted(e.time for e in bearing.events if e.kind == "rebaseline"), "M8[us]"
+    )
+    period = snapshots["life"].to_numpy() + np.searchsorted(
+        rebaselines, snapshots["time"].to_numpy(), side="right"
+    )
+    starts = period_starts(snapshots, period)
+
+    channels = rows.partition_by("channel")
+    count = len(snapshots)
+    running, broken = np.zeros((2, count, len(channels)), dtype=bool)
+    each = [Changes.unknown(count) for _ in channels]
+    impacts = np.full((4, count, len(channels), len(SLOTS)), np.nan)
+    for index, channel in enumerate(channels):
+        at = np.searchsorted(snapshots["snapshot"].to_numpy(), channel["snapshot"].to_numpy())
+        fresh = period_starts(channel, period[at])
+        found = channel_activity(channel, fresh)
+        running[at, index], broken[at, index] = found.running, found.broken
+        each[index].put(at, changes(channel, found.running, fresh | found.started))
+        for values, field in zip(impacts, ("clarity", "hz", "level", "origin"), strict=True):
+            values[at[found.running], index] = slots(channel, field)[found.running]
+    flat = impacts.reshape(4, count, -1)
+    limited = snapshots.with_columns(limit=_limit(bearing))
+    return Evidence(bearing, limited, starts, running, broken, _largest(each), *flat)
+
+
+def _largest(channels: list[Changes]) -> Changes:
+    stacked = {
+        field.name: np.stack([getattr(channel, field.name) for channel in channels], axis=1)
+        for field in fields(Changes)
+    }
+
+    def of_highest(names: tuple[str, ...], score: np.ndarray) -> dict[str, np.ndarray]:
+        chosen = np.nan_to_num(score).argmax(axis=1)
+        return {name: stacked[name][np.arange(len(score)), chosen] for name in names}
+
+    return Changes(
+        **of_highest(("rise", "rise_limit"), stacked["rise"] / stacked["rise_limit"]),
+        **of_highest(("excess_g",), stacked["excess_g"]),
+        **of_highest(("shaft_rise", "shaft_order"), stacked["shaft_rise"]),
+        **{
+            name: np.hstack([getattr(c, name) for c in channels])
+            for name in ("clarity_limit", "growth")
+        },
+    )
+
+
+def _limit(bearing: Bearing) -> pl.Expr:
+    """`narrow` or `short` where a recording could not show a fault, and null elsewhere."""
+    orders = bearing.fault_orders or TYPICAL_ORDERS
+    shaft_hz = pl.col("rpm") / 60
+    needed_hz = pl.max_horizontal(MIN_BANDWIDTH_HZ, MIN_HARMONICS * orders.inner * shaft_hz)
+    needed_s = (MIN_IMPACTS / (orders.outer * shaft_hz)).fill_null(MIN_DURATION_S)
+    return (
+        pl.when(pl.col("sample_rate_hz") / 2 < needed_hz)
+        .then(pl.lit("narrow"))
+        .when(pl.col("duration_s") < needed_s)
+        .then(pl.lit("short"))
+    )

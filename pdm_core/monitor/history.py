@@ -1,0 +1,45 @@
+"""The state of every bearing of a machine at each of its snapshots."""
+
+import polars as pl
+
+from pdm_core.machine import Machine
+from pdm_core.monitor.blame import blame
+from pdm_core.monitor.evidence import gather
+from pdm_core.monitor.states import judge
+
+LIFE_COLUMNS = ("life_low_h", "life_median_h", "life_high_h")
+HISTORY_COLUMNS = (
+    "machine",
+    "bearing",
+    "snapshot",
+    "time",
+    "state",
+    "stage",
+    "fault",
+    *LIFE_COLUMNS,
+)
+
+
+def assess(machine: Machine, features: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """For each bearing with recordings, a row per snapshot that uses only what was known by then.
+
+    A row has `HISTORY_COLUMNS`, with the stage and the life still null, and the reasons for them:
+
+    condition  learning, healthy, watch or alarm; it stands through stops and bad data
+    cause      of a watch or alarm: impacts, level, neighbour or shaft
+    gap        why the state is not the condition: stop, stuck, silent, narrow or short
+    hears      the neighbour whose damage reaches this bearing
+    period     counts lives and new baselines
+    rise       the broadband level over its baseline, beside `rise_limit`
+    clarity    of the clearest impacts, at `impacts_hz`, beside `clarity_limit`
+    """
+    rows = features.partition_by("bearing", as_dict=True)
+    everyone = [gather(b, rows[b.name,]) for b in machine.bearings if (b.name,) in rows]
+    names = [evidence.bearing.name for evidence in everyone]
+    return {
+        name: judge(evidence, blame(evidence, everyone), names).with_columns(
+            pl.lit(None, pl.Int64).alias("stage"),
+            *(pl.lit(None, pl.Float64).alias(column) for column in LIFE_COLUMNS),
+        )
+        for name, evidence in zip(names, everyone, strict=True)
+    }
