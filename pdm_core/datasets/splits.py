@@ -53,3 +53,8 @@ def trailing_steps(starts: np.ndarray, steps: int) -> np.ndarray:
     No sequence reaches back beyond its row's entry in `starts`; it repeats that row instead.
     """
     return np.maximum(np.arange(len(starts))[:, None] + np.arange(1 - steps, 1), starts[:, None])
+
+
+def bearing_folds(bearings: np.ndarray, most: int) -> np.ndarray:
+    """For each row, its fold: one for each bearing, or `most` with the bearings dealt in turn."""
+    return np.unique(bearings, return_inverse=True)[1] % most
