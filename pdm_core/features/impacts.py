@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import compress
 
 import numpy as np
 
@@ -136,23 +137,33 @@ def _origin(comb: Comb, speed: ShaftSpeed, orders: FaultOrders, drowned: bool) -
 
     rivals = [part for part in PARTS if speed.allows(comb.rate_hz, orders.impacts(part))]
     if len(rivals) > 1:
-        sidebands = {part: _sidebands(comb, part, orders) for part in rivals}
-        if (best := max(sidebands.values())) >= 1:
-            rivals = [part for part in rivals if sidebands[part] > best / 2]
+        sidebands = np.array([_sidebands(comb, part, orders) for part in rivals])
+        if (best := np.fmax.reduce(sidebands)) >= 1:
+            rivals = list(compress(rivals, sidebands > best / 2))
+        elif "outer" in rivals and comb.clarity >= BEYOND_DOUBT and sidebands.max() < 1:
+            rivals = ["outer"]
     if len(rivals) > 1:
         rivals = [part for part in rivals if speed.expects(comb.rate_hz, orders.impacts(part))]
     return Origin[rivals[0]] if len(rivals) == 1 else Origin.bearing
 
 
 def _sidebands(comb: Comb, part: Part, orders: FaultOrders) -> float:
-    """The clarity of the sidebands that this part gains as it travels through the load zone."""
-    travel_order = {"inner": 1, "ball": orders.cage}.get(part, 0)
-    spacing_hz = comb.rate_hz / orders.impacts(part) * travel_order
-    view = comb.seen_in
-    if spacing_hz < 2 * view.resolution_hz:
+    """The clarity of the sidebands that this part gains as it travels through the load zone.
+
+    NaN if they would lie too close to tell.
+    """
+    if part not in ("inner", "ball"):
         return 0.0
-    heights = view.at(HARMONICS[:3] * comb.rate_hz + np.array([-spacing_hz, spacing_hz]))
-    return float(heights.sum() / max(2 * heights.size, view.by_chance(heights.size, 1e-3)))
+    spacing_hz = comb.rate_hz / orders.impacts(part) * (orders.cage if part == "ball" else 1)
+    view = comb.seen_in
+    if spacing_hz < 2.5 * view.resolution_hz:
+        return np.nan
+    beside, skirt = (
+        view.at(HARMONICS[:3] * comb.rate_hz + spacing_hz * np.array(shifts))
+        for shifts in ([-1, 1], [-1.4, -0.6, 0.6, 1.4])
+    )
+    by_chance = view.by_chance(beside.size, 1e-3) / beside.size
+    return float(beside.mean() / max(2, by_chance, 3 * skirt.mean()))
 
 
 def _is_drowned(comb: Comb, combs: list[Comb], shaft_hz: float) -> bool:

@@ -11,6 +11,7 @@ from pdm_core.monitor.evidence import Evidence
 # Vibration loses about half its size or more on the way to the next housing.
 HEARD_SHARE = 0.45
 FAINT_SHARE = 0.2  # so much weaker that a rate within slip is taken to be the same
+LOUD_COPY = 0.7  # the most that a copy's share of the size, times that of the clarity, can be
 PATH_FROM = 5  # the first snapshots with the same impacts show how well they carry
 NOBODY = -1
 
@@ -99,18 +100,23 @@ def _heard(
     tolerance_hz = np.where(share < FAINT_SHARE, np.maximum(exact_hz, SLIP * rate_hz), exact_hz)
     is_same = np.abs(rate_hz - source_hz) <= tolerance_hz
     spacing_hz = np.nan_to_num(other_shaft_hz * speedup)
-    is_echo = is_related(rate_hz, source_hz, spacing_hz, exact_hz) & (share < HEARD_SHARE)
+    is_echo = is_related(rate_hz, source_hz, spacing_hz, exact_hz)
     if orders := other.bearing.fault_orders:
         is_ball = other.origin[theirs, None, :] == Origin.ball
         is_cage_echo = is_related(rate_hz, source_hz, orders.cage * spacing_hz, exact_hz)
-        is_echo |= is_ball & is_cage_echo & (share < HEARD_SHARE)
+        is_echo |= is_ball & is_cage_echo
+    is_echo &= ~is_same & (share < HEARD_SHARE)
 
     # Low frequencies carry far, so a copy can be loud. It is then still the less clear of the two,
     # and keeps its share, whereas damage of its own grows out of that.
     clearness = own.clarity[mine, :, None] / other.clarity[theirs, None, :].clip(min=1)
     path = _path(np.where(is_same, share, np.inf).min(axis=(1, 2)))[:, None, None]
-    is_copy = (share < HEARD_SHARE) | ((share < 2 * path.clip(max=1)) & (share * clearness < 0.7))
-    is_copy &= is_same
+    has_outgrown = share > 2 * path.clip(max=1)
+    is_copy = is_same & np.where(
+        share < HEARD_SHARE,
+        ~has_outgrown | (clearness < HEARD_SHARE),
+        ~has_outgrown & (share * clearness < LOUD_COPY),
+    )
     is_loud = is_copy.any(axis=2) & ~((is_copy | is_echo) & (share < HEARD_SHARE)).any(axis=2)
     return (is_copy | is_echo).any(axis=2), is_loud.any(axis=1)
 

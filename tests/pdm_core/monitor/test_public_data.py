@@ -1,0 +1,83 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+from scipy.signal import decimate
+
+from pdm_core.lake.history import with_history
+from pdm_core.monitor import assess
+from pdm_core.simulate import Rig
+from tests.pdm_core.monitor.plant import feature_rows, first
+
+
+@pytest.fixture(scope="module")
+def ims(ims_set2):
+    return assess(ims_set2.machine, ims_set2.features)
+
+
+def test_ims_bearing_1_alarms_early_stays_and_is_named(ims):
+    onset = first(ims["1"], "alarm")
+    assert 500 <= onset <= 540
+    assert set(ims["1"]["state"][onset:982]) == {"alarm"}
+    assert set(ims["1"]["fault"][560:]) == {"outer"}
+
+
+def test_ims_neighbours_hear_it_and_the_rig_stops(ims):
+    for name, history in ims.items():
+        assert set(history["state"][:500]) == {"learning", "healthy"}
+        assert history["state"][-2:].to_list() == ["stopped"] * 2
+        if name != "1":
+            assert "alarm" not in history["state"][:960]
+            assert history["hears"][-1] == "1"
+
+
+@given(st.integers(1, 984))
+def test_ims_rows_use_only_what_was_known(ims_set2, ims, count):
+    early = ims_set2.features.filter(pl.col("snapshot") < count)
+    for name, history in assess(ims_set2.machine, early).items():
+        assert_frame_equal(history, ims[name].head(count))
+
+
+@pytest.mark.parametrize("offset", [0, 50, 100])
+def test_ims_with_daily_readings(ims_set2, offset):
+    found = assess(ims_set2.machine, ims_set2.features.filter(pl.col("snapshot") % 144 == offset))
+    assert found["1"].select("state", "fault").row(-1) == ("alarm", "outer")
+    assert all("alarm" not in found[name]["state"] for name in "234")
+
+
+@pytest.mark.parametrize(
+    ("factor", "rpm", "latest"), [(1, 2080, 560), (1, 1920, 560), (4, 2000, 740)]
+)
+def test_ims_with_a_wrong_speed_or_a_low_rate(ims_set2, factor, rpm, latest):
+    step, machine = 8, ims_set2.machine
+    files = ims_set2.features["file"].unique(maintain_order=True)[:900:step]
+    snapshots = (
+        {key[0]: decimate(x, factor, ftype="fir") if factor > 1 else x for key, x in each.items()}
+        for each in map(ims_set2.signals, files)
+    )
+    rows = feature_rows(machine, snapshots, Rig(sample_rate_hz=20_480 / factor, rpm=rpm))
+    found = assess(machine, with_history(rows, machine))
+    assert 500 <= step * first(found["1"], "alarm") <= latest
+    assert found["1"]["fault"][-1] == "outer"
+    assert all("alarm" not in found[name]["state"] for name in "234")
+
+
+def test_femto_bearings_alarm_in_time_and_not_early(femto):
+    assert len(femto) == 6
+    for tables in femto:
+        states = assess(tables.machine, tables.features)["1"]["state"]
+        assert set(states[-15:]) == {"alarm"}
+        assert "alarm" not in states[: len(states) // 3 + 1]
+
+
+def test_cwru_parts_are_named_from_single_recordings(cwru):
+    rows = cwru.features.filter(bearing="drive_end")
+    named = assess(cwru.machine, rows.drop("fault", "label"))["drive_end"]["fault"].to_numpy()
+    truth = rows["fault"].to_numpy()
+    is_named = np.array([part is not None for part in named])
+    assert (truth != "normal").sum() == 60
+    assert (named == truth).sum() >= 42
+    assert (is_named & (named != truth)).sum() <= 3
+    assert not is_named[truth == "normal"].any()
