@@ -59,8 +59,15 @@ def ingest_batch(batch: Batch) -> tuple[dict[str, FileRecord], pl.DataFrame]:
 
 
 def open_part(path: Path) -> pq.ParquetWriter:
+    # A converter gives few distinct values, which a dictionary stores in half the space. The
+    # small limit abandons it early for samples that have been filtered or simulated.
     return pq.ParquetWriter(
-        path, SIGNAL_SCHEMA, compression="zstd", use_dictionary=False, write_statistics=["file"]
+        path,
+        SIGNAL_SCHEMA,
+        compression="zstd",
+        use_dictionary=["samples.list.element"],
+        dictionary_pagesize_limit=16_384,
+        write_statistics=["file"],
     )
 
 

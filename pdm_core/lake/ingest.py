@@ -1,7 +1,7 @@
 """Bring the lake up to date with folders of raw files, reading only what is new or changed."""
 
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +21,7 @@ from pdm_core.storage import digest, replacing
 
 BATCH_BYTES = 64 * 2**20
 BATCH_FILES = 500
+LISTED_PER_CAUSE = 20
 
 
 @dataclass
@@ -38,14 +39,27 @@ class Ingested:
             for tables in self.machines
             for name, record in tables.manifest.files.items()
         ]
-        kept_out = [f"kept out: {path}: {record.cause}" for path, record in records if record.cause]
+        kept_out = [(path, record.cause) for path, record in records if record.cause]
+        warned = [(path, record.warning) for path, record in records if record.warning]
         return [
             f"{len(records) - len(kept_out)} files in the lake, {len(kept_out)} kept out, "
             f"{self.read} read in this run; machines: {len(self.machines)}",
-            *kept_out,
-            *(f"check: {path}: {record.warning}" for path, record in records if record.warning),
+            *_listed("kept out", kept_out),
+            *_listed("check", warned),
             *(f"machine left out: {cause}" for cause in self.broken.values()),
         ]
+
+
+def _listed(title: str, problems: list[tuple[Path, str]]) -> Iterator[str]:
+    """A line for each file, until one cause has filled a screen and would hide the others."""
+    seen: Counter[str] = Counter()
+    for path, cause in problems:
+        seen[cause] += 1
+        if seen[cause] <= LISTED_PER_CAUSE:
+            yield f"{title}: {path}: {cause}"
+    for cause, count in seen.items():
+        if count > LISTED_PER_CAUSE:
+            yield f"{title}: {count - LISTED_PER_CAUSE} more files: {cause}"
 
 
 def ingest(lake: Lake, root: Path, workers: Workers | None = None) -> Ingested:
@@ -79,7 +93,7 @@ def ingest(lake: Lake, root: Path, workers: Workers | None = None) -> Ingested:
         except InputError as error:
             outcome.broken[name] = str(error)
     if not outcome.machines:
-        raise InputError("; ".join(outcome.broken.values()))
+        raise InputError("\n".join(outcome.broken.values()))
     return outcome
 
 
@@ -100,6 +114,9 @@ class _Update:
         self.records: dict[str, FileRecord] = {}
         self.fresh: list[tuple[RawFile, str, int]] = []
         for file in files:
+            if (storable := file.name.encode(errors="replace").decode()) != file.name:
+                self.records[storable] = FileRecord(stamp="", cause="its name is not UTF-8")
+                continue
             if file.problem:
                 self.records[file.name] = FileRecord(stamp="", cause=file.problem)
                 continue

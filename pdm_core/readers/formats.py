@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -155,7 +156,8 @@ def _uff(path: Path) -> Table:
         else:
             clock = Column(record["x"]).clock_rate()
             rate = clock[0] if clock else None
-        columns.append(Column(record["data"], tuple(filter(None, names)), problem, rate))
+        unit = record["ordinate_axis_units_lab"]
+        columns.append(Column(record["data"], tuple(filter(None, names)), problem, rate, unit))
     if not columns:
         raise BadFile("truncated, or holds no data set 58")
     return Table(columns)
@@ -174,7 +176,10 @@ def _tdms(path: Path) -> Table:
             step = channel.properties.get("wf_increment")
             # LabVIEW writes a step of 1 and a start in 1904 where it knows neither.
             rate = roundest(1 / step, 1e-9) if step and step < 1 else None
-            columns += _columns(channel[:], f"{group.name}.{channel.name}", rate)
+            [column] = _columns(channel[:], f"{group.name}.{channel.name}", rate)
+            names = f"{group.name}.{channel.name}", channel.name
+            unit = str(channel.properties.get("unit_string", ""))
+            columns.append(replace(column, names=names, unit_label=unit))
             starts.append(channel.properties.get("wf_start_time"))
     times = [start.astype("M8[us]").item() for start in starts if isinstance(start, np.datetime64)]
     return Table(

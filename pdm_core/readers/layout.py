@@ -10,10 +10,13 @@ from pdm_core.errors import BadFile
 
 HEAD_LINES = 400  # title rows may take up most of these
 _PROBE_LINES = 12
-_NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)  # noqa: RUF001
+_NUMBER = re.compile(
+    r"[-+\N{MINUS SIGN}]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE
+)
 _STAMP = re.compile(r"\d+[-/.]\d+[-/.]\d+([ T].*)?|\d+:\d\d.*")
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 _NO_INTEGER_PAIR = re.compile(r"-0,|.*,0\d|.*e|[^,]*$", re.IGNORECASE)
+_FAILED_CELL = re.compile(r"#[a-z/0]+[!?]|#?n/?a|null|none|err(or)?|overflow", re.IGNORECASE)
 DATE_THEN_CLOCK = re.compile(r"(\d[-/.]\d+[-/.]\d+) (?=\d+:\d)")
 
 
@@ -29,10 +32,17 @@ class Layout:
         """Whether a line starts as the data does. A damaged row counts, so that it is reported."""
         cells = self.cells(line)
         first = next(i for i, kind in enumerate(self.kinds) if kind in ("number", "stamp"))
-        found = _kind(cells[first]) if first < len(cells) else None
-        if found == "empty":
-            return all(_kind(cell) != "text" for cell in cells) and not self._is_numbering(cells)
-        return found == self.kinds[first]
+        if first >= len(cells):
+            return False
+        kinds = tuple(map(_kind, cells))
+        if kinds[first] == "empty":
+            return "text" not in kinds
+        others_fit = len(kinds) > first + 1 and kinds[first + 1 :] == self.kinds[first + 1 :]
+        return bool(
+            kinds[first] == self.kinds[first]
+            or _FAILED_CELL.fullmatch(cells[first])
+            or (others_fit and re.search(r"\d\W\d", cells[first]))
+        )
 
     def first_row(self, lines: list[str]) -> int:
         """The index of the first line below the title and the header."""
@@ -44,22 +54,23 @@ class Layout:
             )
             # A lone number or date in the title has the header, or wider rows, below it.
             is_title = all(_kind(cell) in ("text", "empty") for cell in next_cells) or (
-                len(cells) == 1 < len(self.kinds)
+                len(self.kinds) > 1
+                and self.separator not in lines[index].replace("\t", self.separator)
             )
             if self.holds_data(lines[index]) and not is_numbering and not is_title:
                 return index
         raise BadFile("truncated: fewer than two rows of numbers")
 
-    def names(self, above: list[str]) -> list[tuple[str, ...]]:
+    def names(self, above: list[str], has_row_numbers: bool) -> list[tuple[str, ...]]:
         """Each column's names, from the header rows (names, units) just above the data."""
         width = len(self.kinds)
         rows: list[list[str]] = []
-        for line in reversed([line for line in above if self.cells(line)][-4:]):
+        for line in [line for line in above if self.cells(line)][-4:]:
             cells = self._header_cells(line.lstrip("#% "))
-            if len(cells) == width - 1 and self.separator == " ":
-                cells = ["", *cells]  # R and pandas give the row names no heading
-            if len(cells) >= width or (cells and not rows and self.separator != " "):
-                rows.insert(0, cells + [""] * width)
+            if len(cells) == width - 1 and has_row_numbers and not line.endswith(self.separator):
+                cells = ["", *cells]  # R and pandas give the row numbers no heading
+            if len(cells) >= width or (len(cells) > 1 and self.separator != " "):
+                rows.append(cells + [""] * width)
         # The row with the most different words names the columns; units repeat.
         rows.reverse()
         rows.sort(key=lambda row: -len({c for c in row[:width] if _kind(c) == "text"}))
@@ -69,7 +80,8 @@ class Layout:
         if self.separator != " ":
             return self.cells(line)
         words = re.findall(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?', line)
-        for cells in (words, re.split(r"\s{2,}", line.strip())):
+        joined = re.sub(r"(?i)^date\s+time\b", "time", line).split()
+        for cells in (words, joined, re.split(r"\s{2,}", line.strip())):
             if len(cells) == len(self.kinds):
                 return [cell.strip('"') for cell in cells]
         return words if len(words) < len(self.kinds) else []

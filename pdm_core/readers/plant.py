@@ -13,14 +13,14 @@ from pdm_core.readers.base import UNDATED_START, RawFile, Signal, Source
 from pdm_core.readers.folders import SETTINGS_FILE, Folder
 from pdm_core.readers.formats import SUFFIXES, read_table
 from pdm_core.readers.recordings import RATE_NAMES, RECORDINGS_FILE, RPM_NAMES, read_recordings
-from pdm_core.readers.settings import Settings
+from pdm_core.readers.settings import Settings, check_rate
 from pdm_core.readers.table import Column, Table
 from pdm_core.readers.times import find_time, settle_order, to_time
 
 _NOT_A_RECORDING = re.compile(
     r"(recordings\.csv|(read_?me|licen[cs]e|notes?|changelog)(\.txt)?)$", re.IGNORECASE
 )
-_ENDS_IN_DIGITS = re.compile(r"(^|/)[^a-z/]*\d\d[^a-z/]*$", re.IGNORECASE)
+_ENDS_IN_DIGITS = re.compile(r"[-_./\d]\d\d$")
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,8 @@ class PlantSource(Source):
         signals = []
         for (bearing, channel), column in columns.items():
             rate, warning = self._rate(file, table, column)
+            if column.unit not in (None, self.config.unit) and self.config.scale == 1:
+                warning = f"its unit is {column.unit}, but machine.toml has {self.config.unit}"
             samples = np.multiply(column.values, self.config.scale, dtype=np.float64)
             signals.append(
                 Signal(bearing, channel, samples, rate, rpm, time, file.label, warning=warning)
@@ -85,14 +87,12 @@ class PlantSource(Source):
         stated = self.config.sample_rate_hz
         own, uncertainty = column.sample_rate_hz or table.fact(*RATE_NAMES), 0.0
         if not own:
-            clocks = (c.clock_rate() for c in table.columns if len(c.values) == len(column.values))
-            own, uncertainty = next(filter(None, clocks), (None, 0.0))
+            own, uncertainty = table.clock_rate(len(column.values)) or (None, 0.0)
         if stated and (not own or abs(own / stated - 1) <= uncertainty + 1e-3):
             return stated, None
         if not own:
             raise BadFile("nothing gives its sample rate: set sample_rate_hz in machine.toml")
-        if not 100 <= own <= 1e8:
-            raise BadFile(f"its sample rate of {own:g} Hz is outside 100 Hz to 100 MHz")
+        check_rate(own)
         conflict = f"read at its own rate of {own:g} Hz, not the {stated or 0:g} of machine.toml"
         return own, conflict if stated else None
 
@@ -152,7 +152,7 @@ class PlantSource(Source):
 
 
 def is_recording(name: str) -> bool:
-    """Whether a file has a known suffix, or is named by a time alone as some loggers do."""
+    """Whether a file has a known suffix, or none and ends in a time or number."""
     if _NOT_A_RECORDING.match(name.rpartition("/")[2]):
         return False
     return name.lower().endswith(SUFFIXES) or bool(_ENDS_IN_DIGITS.search(name))

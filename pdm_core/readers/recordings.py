@@ -4,14 +4,14 @@ import csv
 import difflib
 import io
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 from pdm_core.errors import InputError
 from pdm_core.readers.base import RawFile
 from pdm_core.readers.folders import read_text
-from pdm_core.readers.settings import Settings
+from pdm_core.readers.settings import Settings, check_rate
 from pdm_core.readers.table import plain, without_unit
 from pdm_core.readers.times import DateOrder, settle_order, to_time, whole_time
 
@@ -37,6 +37,7 @@ def read_recordings(path: Path, names: list[str], settings: Settings) -> dict[st
         order = settle_order(times.values(), settings.date_order)
     except (InputError, csv.Error, OSError) as error:
         raise InputError(f"{path}: {error}") from None
+    _unify_labels(list(rows.values()))
     by_spelling = _spellings(names)
     decimal = settings.decimal or ("." if separator == "," else None)
     listed: dict[str, RawFile] = {}
@@ -58,6 +59,18 @@ def read_recordings(path: Path, names: list[str], settings: Settings) -> dict[st
                 listed[match] = replace(file, name=match)
         listed[name] = file
     return listed
+
+
+def _unify_labels(rows: list[dict[str, str]]) -> None:
+    """Labels that differ only in case or spacing are one class, spelled the commonest way."""
+
+    def folded(label: str) -> str:
+        return " ".join(label.casefold().split()).rstrip(".")
+
+    counts = Counter(row.get("label", "") for row in rows)
+    usual = {folded(label): label for label in sorted(counts, key=lambda x: (counts[x], x))}
+    for row in rows:
+        row["label"] = usual[folded(row.get("label", ""))]
 
 
 def _spellings(names: list[str]) -> dict[str, list[str]]:
@@ -137,8 +150,8 @@ def _described(
     if not time and row.get("time", "").lower() not in _UNKNOWN:
         raise InputError(f"cannot read the time {row['time']!r}; write it like 2026-03-04 08:00")
     rate = _number(row, "sample_rate_hz", "hz", decimal)
-    if rate is not None and not 100 <= rate <= 1e8:
-        raise InputError(f"a sample rate of {rate:g} Hz is outside 100 Hz to 100 MHz")
+    if rate is not None:
+        check_rate(rate)
     return RawFile(
         name,
         time=to_time(time, order) if time else None,

@@ -16,12 +16,21 @@ from pydantic import (
     model_validator,
 )
 
-from pdm_core.errors import InputError
+from pdm_core.errors import BadFile, InputError
 from pdm_core.machine import Bearing, Event, FaultOrders, Frozen, Machine, Unit
 from pdm_core.readers.folders import SETTINGS_FILE, read_text
 from pdm_core.readers.times import DateOrder, naive
 
-Positive = Annotated[PositiveFloat, Field(strict=True)]  # strict, or `true` would count as 1
+RATES_HZ = (100, 10**8)
+
+
+def _no_truth_value(value: object) -> object:
+    if isinstance(value, bool):  # which would count as 1
+        raise ValueError("expected a number")
+    return value
+
+
+Positive = Annotated[PositiveFloat, BeforeValidator(_no_truth_value)]
 
 
 def _channel_list(value: object) -> tuple[str | int, ...]:
@@ -86,11 +95,11 @@ class BearingSettings(Frozen):
 
 class Settings(Frozen):
     name: str | None = Field(default=None, min_length=1, max_length=80, coerce_numbers_to_str=True)
-    sample_rate_hz: Positive | None = Field(default=None, ge=100, le=1e8)
+    sample_rate_hz: float | None = Field(default=None, ge=RATES_HZ[0], le=RATES_HZ[1])
     rpm: Positive | None = None
     unit: Unit = "g"
     scale: Positive = 1.0
-    interval_s: Positive | None = Field(default=None, le=366 * 86_400)
+    interval_s: Annotated[Positive, Field(le=366 * 86_400)] | None = None
     date_order: DateOrder | None = None
     decimal: Literal[".", ","] | None = None
     simulated: bool = False
@@ -141,6 +150,11 @@ class Settings(Frozen):
     def for_reading(self) -> dict[str, Any]:
         """Everything that can change a file's signals; events only regroup them."""
         return self.model_dump(exclude={"bearings": {"__all__": {"events"}}})
+
+
+def check_rate(rate_hz: float) -> None:
+    if not RATES_HZ[0] <= rate_hz <= RATES_HZ[1]:
+        raise BadFile(f"a sample rate of {rate_hz:g} Hz is outside 100 Hz to 100 MHz")
 
 
 def failed_at(time: datetime | None) -> tuple[Event, ...]:

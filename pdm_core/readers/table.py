@@ -15,8 +15,9 @@ _TIME_NAME = re.compile(
     r"(?P<unit>s|secs?|seconds|ms|us|µs|μs|ns)?"
 )
 _PER_SECOND = {"ms": 1e3, "us": 1e6, "μs": 1e6, "ns": 1e9}
-# A clock column with no unit that gives less than this is not counting seconds.
-_LOWEST_RATE_HZ = 500
+# A clock column that gives a rate outside these is not counting seconds.
+_CLOCK_RATES_HZ = (500, 1e6)
+_UNITS = {"g": "g", "ms2": "m/s2", "mms": "mm/s"}
 
 
 def plain(name: str) -> str:
@@ -34,6 +35,15 @@ class Column:
     names: tuple[str, ...] = ()  # the usual one first
     problem: str | None = None  # matters only if the column is asked for
     sample_rate_hz: float | None = None
+    unit_label: str = ""
+
+    @property
+    def unit(self) -> str | None:
+        """The unit that the file states, in a heading like "x (m/s²)" or in a row below it."""
+        brackets = [match[0] for match in map(_UNIT.search, self.names) if match]
+        labels = (self.unit_label, *brackets, *self.names[1:])
+        spellings = (plain(label.replace("²", "2")) for label in labels)
+        return next((_UNITS[spelling] for spelling in spellings if spelling in _UNITS), None)
 
     @property
     def is_clock(self) -> bool:
@@ -63,7 +73,7 @@ class Column:
         rate = (len(seconds) - 1) / seconds[-1]
         jitter = np.abs(seconds - np.arange(len(seconds)) / rate).max()
         uncertainty = float(2 * jitter / seconds[-1]) + 1e-9
-        if rate < _LOWEST_RATE_HZ or uncertainty > 0.02:
+        if not _CLOCK_RATES_HZ[0] <= rate <= _CLOCK_RATES_HZ[1] or uncertainty > 0.02:
             return None
         return roundest(rate, uncertainty), uncertainty
 
@@ -81,7 +91,7 @@ class Table:
 
     def channel(self, wanted: str | int) -> Column:
         column = self._by_number(wanted) if isinstance(wanted, int) else self._by_name(wanted)
-        if column.is_clock:
+        if column.values.dtype.kind == "M" or (str(wanted).isdecimal() and column.is_clock):
             raise BadFile(
                 f"channel {wanted} only rises, so it is a time or a counter; "
                 "column numbers count every column of the file, from 1"
@@ -102,6 +112,13 @@ class Table:
                 known = column.values[np.isfinite(column.values)]
                 return float(np.median(known)) if len(known) else None
         return None
+
+    def clock_rate(self, length: int) -> tuple[float, float] | None:
+        """From a time column of this length. Without names, only the first can be one."""
+        offered = [c for c in self.columns if c.names] or self.columns[:1]
+        return next(
+            filter(None, (c.clock_rate() for c in offered if len(c.values) == length)), None
+        )
 
     def start(self) -> datetime | None:
         clocks = (c.values for c in self.columns if c.values.dtype.kind == "M" and not c.problem)

@@ -1,5 +1,6 @@
 """Delimited text, as loggers and spreadsheets save it. Polars parses the rows."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -29,10 +30,13 @@ def read_delimited(path: Path, settings: Settings) -> Table:
     first = layout.first_row(head)
     body = _without_footer(text[sum(map(len, head[:first])) + first :], layout)
     frame = _parse(body, layout, settings.decimal).with_row_index("line", offset=first + 1)
-    if frame.null_count().row(0)[1:] != (0,) * len(layout.kinds):
+    if any(frame.null_count().row(0)):
         frame = frame.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
+    row_numbers = frame["0"].head(3).cast(pl.Float64, strict=False).to_list()
     columns = []
-    for index, names in enumerate(layout.names(head[:first])):
+    for index, names in enumerate(
+        layout.names(head[:first], row_numbers in ([0, 1, 2], [1, 2, 3]))
+    ):
         cells = frame.to_series(index + 1)
         if layout.kinds[index] == "stamp":
             columns.append(_stamps(cells, names, settings))
@@ -59,43 +63,51 @@ def _parse(body: str, layout: Layout, decimal: str | None) -> pl.DataFrame:
         if "stamp" in layout.kinds:
             body = DATE_THEN_CLOCK.sub(r"\1T", body)
         body = "\n".join([" ".join(line.split()) for line in body.split("\n")])
-    marks = {",": "."} if decimal != "." else {",": ""}
-    if decimal == "," and "stamp" not in layout.kinds:
-        marks = {".": "", ",": "."}
-    if separator != ",":
-        for old, new in marks.items():
-            body = body.replace(old, new)
-        marks = {}
     names = [str(index) for index in range(len(layout.kinds))]
-    # The heading makes the width ours; Polars would take it from the first row.
-    data = f"{separator.join(names)}\n{body}".encode()
-    clean = {
-        name: pl.Float64 if kind == "number" else pl.String
-        for name, kind in zip(names, layout.kinds, strict=True)
-    }
-    if decimal != "," or not marks:
-        try:
-            return pl.read_csv(data, separator=separator, schema=clean)
-        except pl.exceptions.PolarsError:
-            pass
-    spare = [*names, "spare"]
+    grouping = {".": ",", ",": ".", None: None}[decimal]
+    may_be_grouped = grouping is not None and grouping != separator and grouping in body
+    if not may_be_grouped:
+        kinds = dict(zip(names, layout.kinds, strict=True))
+        schema = {name: pl.Float64 if kinds[name] == "number" else pl.String for name in names}
+        pointed = body if separator == "," else body.replace(",", ".")
+        with suppress(pl.exceptions.PolarsError):
+            frame = pl.read_csv(
+                _headed(pointed, names, separator), separator=separator, schema=schema
+            )
+            trimmed = pl.col(pl.String).str.strip_chars().replace("", None)
+            return frame.with_columns(trimmed) if pl.String in schema.values() else frame
     try:
         frame = pl.read_csv(
-            f"{separator.join(spare)}\n{body}".encode(),
+            _headed(body, [*names, "spare"], separator),
             separator=separator,
             infer_schema=False,
             truncate_ragged_lines=True,
         )
     except pl.exceptions.PolarsError:
         raise BadFile("not a table of numbers: its quotation marks do not pair up") from None
-    cells = pl.all().str.strip_chars().str.strip_chars('"').replace("", None)
-    frame = frame.select(cells.str.replace_many(marks | {"\N{MINUS SIGN}": "-"}))
+    frame = frame.select(pl.all().str.strip_chars().str.strip_chars('"').replace("", None))
+    if may_be_grouped:
+        frame = frame.with_columns(_ungrouped(frame[name], str(grouping)) for name in names)
+    frame = frame.select(pl.all().str.replace_many({",": ".", "\N{MINUS SIGN}": "-"}))
     # A further number shifts its neighbours; a remark at the end of a row does not.
     shifted = frame["spare"].cast(pl.Float64, strict=False).is_not_null()
     if shifted.any():
         row = shifted.arg_true()[0] + 1
         raise BadFile(f"row {row} of the data has more values than the {len(names)} of the others")
     return frame.drop("spare")
+
+
+def _headed(body: str, names: list[str], separator: str) -> bytes:
+    """With a heading of ours, since Polars would take the width from the first row."""
+    return f"{separator.join(names)}\n{body}".encode()
+
+
+def _ungrouped(cells: pl.Series, mark: str) -> pl.Series:
+    """Drop thousands separators, unless a cell like 0.125 shows that they are none."""
+    marked = cells.filter(cells.str.contains(mark, literal=True))
+    if marked.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([^{mark}\d]\d+)?$").all():
+        return cells.str.replace_all(mark, "", literal=True)
+    return cells
 
 
 def _numbers(cells: pl.Series, names: tuple[str, ...], lines: pl.Series, number: int) -> Column:
@@ -122,10 +134,7 @@ def _stamps(cells: pl.Series, names: tuple[str, ...], settings: Settings) -> Col
     elapsed = (seconds - seconds[0]) % 86_400
     match = whole_time(cells[0] or "")
     if match and np.isfinite(elapsed).all():
-        try:
+        with suppress(InputError):  # its name or recordings.csv may still give the time
             start = to_time(match, settle_order([match], settings.date_order))
-        except InputError:
-            pass
-        else:
             return Column(np.datetime64(start, "ns") + (elapsed * 1e9).astype("m8[ns]"), names)
     return Column(elapsed, (*names, "time"), None if elapsed[-1] > 0 else "it holds times")
