@@ -1,6 +1,6 @@
 """A worker's share of an ingest: some raw files to one signal part and its features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from pdm_core.readers.base import MIN_SAMPLES
 from pdm_core.storage import replacing
 
 MAX_FILE_BYTES = 2**30
+MAX_SAMPLES = 2**25
 # Squares of larger values overflow float32 in a spectrum; no sensor's unit comes close.
 MAX_MAGNITUDE = 1e12
 SIGNAL_SCHEMA = pa.schema(
@@ -81,7 +82,13 @@ def read_checked(source: Source, file: RawFile) -> list[Signal]:
     signals = source.read(file)
     if not signals:
         raise BadFile("holds none of the machine's channels")
+    signals = _without_dead_sensors(signals)
     for signal in signals:
+        if len(signal.samples) > MAX_SAMPLES:
+            raise BadFile(
+                f"channel {signal.channel} has {len(signal.samples):,} samples, "
+                f"over the limit of {MAX_SAMPLES:,} for one recording"
+            )
         if len(signal.samples) < MIN_SAMPLES:
             raise BadFile(
                 f"truncated: channel {signal.channel} has {len(signal.samples)} samples, "
@@ -94,6 +101,17 @@ def read_checked(source: Source, file: RawFile) -> list[Signal]:
                 "not a number or out of range"
             )
     return signals
+
+
+def _without_dead_sensors(signals: list[Signal]) -> list[Signal]:
+    """A channel with no number at all costs only its own bearing, or it would blind the others."""
+    dead = {
+        s.bearing for s in signals if np.isnan(s.samples[:1]).any() and np.isnan(s.samples).all()
+    }
+    if not dead:
+        return signals
+    warning = f"left out for bearing {', '.join(sorted(dead))}: a channel holds no numbers"
+    return [replace(s, warning=warning) for s in signals if s.bearing not in dead] or signals
 
 
 def _signal_table(file: RawFile, signals: list[Signal]) -> pa.Table:

@@ -67,6 +67,7 @@ def ingest(lake: Lake, root: Path, workers: Workers | None = None) -> Ingested:
     found = discover(root)
     outcome = Ingested(broken=dict(found.broken))
     updates: dict[str, _Update] = {}
+    uses = Counter(source.machine.name for source in found.sources)
     for source in found.sources:
         name = source.machine.name
         try:
@@ -74,7 +75,7 @@ def ingest(lake: Lake, root: Path, workers: Workers | None = None) -> Ingested:
                 raise _name_in_use(source, updates[name].source.folder)
             updates[name] = _Update(lake[name], source)
         except InputError as error:
-            outcome.broken[str(source.folder) if name in updates else name] = str(error)
+            outcome.broken[str(source.folder) if uses[name] > 1 else name] = str(error)
 
     batches = [batch for update in updates.values() for batch in update.batches()]
     outcome.read = sum(len(batch.stamps) for batch in batches)

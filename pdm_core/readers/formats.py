@@ -140,7 +140,7 @@ def _uff(path: Path) -> Table:
     import pyuff
 
     sets = pyuff.UFF(str(path)).read_sets()
-    columns = []
+    columns: list[Column] = []
     for record in [sets] if isinstance(sets, dict) else sets:
         if record["type"] != 58:
             continue

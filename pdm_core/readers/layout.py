@@ -111,6 +111,11 @@ def find_layout(head: list[str], decimal: str | None) -> Layout:
     if decimal is None:
         for column in columns:
             _refuse_grouped_digits(column)
+    if separator != " " and probe[-1].rstrip(" ").endswith(separator):
+        # Empty cells may stand below a column that ends early, such as a speed in the first row.
+        starts = (_cells(line, separator) for line in filled[:50])
+        widest = max((len(c) for c in starts if c and _kind(c[0]) == kinds[0]), default=0)
+        kinds += ("empty",) * (min(widest, probe[-1].count(separator) + 1) - width)
     return Layout(separator, kinds)
 
 

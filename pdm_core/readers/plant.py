@@ -17,6 +17,7 @@ from pdm_core.readers.settings import Settings, check_rate
 from pdm_core.readers.table import Column, Table
 from pdm_core.readers.times import find_time, settle_order, to_time
 
+STANDARD_GRAVITY = 9.80665
 _NOT_A_RECORDING = re.compile(
     r"(recordings\.csv|(read_?me|licen[cs]e|notes?|changelog)(\.txt)?)$", re.IGNORECASE
 )
@@ -73,13 +74,24 @@ class PlantSource(Source):
         signals = []
         for (bearing, channel), column in columns.items():
             rate, warning = self._rate(file, table, column)
-            if column.unit not in (None, self.config.unit) and self.config.scale == 1:
-                warning = f"its unit is {column.unit}, but machine.toml has {self.config.unit}"
-            samples = np.multiply(column.values, self.config.scale, dtype=np.float64)
+            scale, unit_warning = self._scale(column)
+            samples = np.multiply(column.values, scale, dtype=np.float64)
+            warning = warning or unit_warning
             signals.append(
                 Signal(bearing, channel, samples, rate, rpm, time, file.label, warning=warning)
             )
         return signals
+
+    def _scale(self, column: Column) -> tuple[float, str | None]:
+        """Where machine.toml is silent on unit and scale, the file's own unit counts."""
+        config, own = self.config, column.unit
+        if own in (None, config.unit) or config.scale != 1:
+            return config.scale, None
+        if "unit" in config.model_fields_set:
+            return 1.0, f"its unit is {own}, but machine.toml has {config.unit}"
+        if own == "m/s2":
+            return 1 / STANDARD_GRAVITY, None
+        raise BadFile(f'it holds velocity: set unit = "{own}" in machine.toml')
 
     def _rate(self, file: RawFile, table: Table, column: Column) -> tuple[float, str | None]:
         if file.sample_rate_hz:

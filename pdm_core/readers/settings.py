@@ -83,7 +83,7 @@ class BearingSettings(Frozen):
         return self
 
     def bearing(self, name: str) -> Bearing:
-        derived = self.geometry and FaultOrders.from_geometry(**self.geometry.model_dump())
+        derived = FaultOrders.from_geometry(**dict(self.geometry)) if self.geometry else None
         return Bearing(
             name=name,
             channels=tuple(map(str, self.channels)),
@@ -149,7 +149,7 @@ class Settings(Frozen):
 
     def for_reading(self) -> dict[str, Any]:
         """Everything that can change a file's signals; events only regroup them."""
-        return self.model_dump(exclude={"bearings": {"__all__": {"events"}}})
+        return self.model_dump(exclude={"bearings": {"__all__": {"events"}}}, exclude_unset=True)
 
 
 def check_rate(rate_hz: float) -> None:
@@ -179,7 +179,8 @@ def _explain(error: Any) -> str:
         "fault_orders": FaultOrders,
         "events": Event,
     }
-    table = {1: Settings, 3: BearingSettings}.get(len(location)) or nested[location[2]]
+    outer: dict[int, type[BaseModel]] = {1: Settings, 3: BearingSettings}
+    table = outer.get(len(location)) or nested[location[2]]
     if location[-1] in Settings.model_fields:
         return f"unknown key {key}: move {location[-1]} above the first [bearings.NAME] line"
     if close := difflib.get_close_matches(location[-1].lower(), table.model_fields, n=1):

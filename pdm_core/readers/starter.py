@@ -39,11 +39,12 @@ def _text(table: Table, channels: list[str | int], is_timed: bool) -> str:
     has_rate = table.fact(*RATE_NAMES) or any(
         column.sample_rate_hz or column.clock_rate() for column in table.columns
     )
+    unit = next(filter(None, (column.unit for column in table.columns)), "g")
     lines = [
         "" if has_rate else "# sample_rate_hz = 25600  # needed: fill in yours",
         "" if table.fact(*RPM_NAMES) else "# rpm = 1800  # the shaft's speed, to name a fault",
         "" if is_timed else "# interval_s = 600  # needed, unless recordings.csv gives the times",
-        'unit = "g"  # or "m/s2", "mm/s"',
+        f'unit = "{unit}"  # one of "g", "m/s2" and "mm/s"',
         "\n[bearings.bearing_1]  # a table like this for each bearing, with its own channels",
         f"channels = {json.dumps(channels, ensure_ascii=False)}",
         "# geometry = { elements = 9, element_diameter = 7.94, pitch_diameter = 39.04 }",

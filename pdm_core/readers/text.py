@@ -116,10 +116,10 @@ def _numbers(cells: pl.Series, names: tuple[str, ...], lines: pl.Series, number:
         return Column(values.to_numpy(), names)
     row = values.is_null().arg_true()[0]
     where = f"line {lines[row]}, column {number}"
-    if cells[row] is not None:
+    if row == len(cells) - 1:
+        problem = f"truncated: {where} has no number"
+    elif cells[row] is not None:
         problem = f"{where}: {cells[row][:30]!r} is not a number"
-    elif row == len(cells) - 1:
-        problem = f"truncated: {where} has no value"
     elif row and cells[row:].is_null().all():
         return Column(values[:row].to_numpy(), names)  # a channel shorter than its neighbours
     else:

@@ -52,6 +52,11 @@ _SHORT_YEAR = re.compile(
     rf"(?P=sep)(?P<third>\d\d)(?!\d){_CLOCK}",
     re.IGNORECASE,
 )
+# Neither the 1800 in "2026-03-04_1800rpm" nor the 1_2 in "sensor_1_2_2026-03-04" is of the time.
+_QUANTITY = re.compile(
+    r"(?<!\d)\d+(\.\d\d?)?((rpm|k?hz)|[_ ](rpm|k?hz)(?![-_ =]?\d))", re.IGNORECASE
+)
+_NUMBERS_THEN_DATE = re.compile(r"\d\d?_\d\d?_\d{4}-(0\d|1[012])-[0-3]\d$")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]*", re.IGNORECASE)
 
 
@@ -60,16 +65,24 @@ def naive(time: datetime) -> datetime:
     return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
 
 
-def find_time(text: str, order: DateOrder | None = None) -> re.Match[str] | None:
-    """The longest stretch of a name that spells a time. Two-digit years need a stated order."""
-    found = []
+def find_time(path: str, order: DateOrder | None = None) -> re.Match[str] | None:
+    """The time in a file's name, or else in its folders. Two-digit years need a stated order."""
+    path = _QUANTITY.sub("", path)
+    name = path.rpartition("/")[2]
+    found = _longest(name)
+    if name != path and not (found and found.re.groupindex.keys() & {"clock", "epoch"}):
+        found = _longest(path)
+    return found or (_SHORT_YEAR.search(path) if order else None)
+
+
+def _longest(text: str) -> re.Match[str] | None:
+    found: list[re.Match[str]] = []
     for spelling in _SPELLINGS:
         for match in spelling.finditer(text):
             if len(match[0]) == len(text):
                 return match
-            found.append(match)
-    if not found and order:
-        return _SHORT_YEAR.search(text)
+            if not _NUMBERS_THEN_DATE.match(match[0]):
+                found.append(match)
     return max(found, key=lambda match: len(match[0]), default=None)
 
 
