@@ -30,7 +30,8 @@ EXPONENTS = np.repeat([1.0, 1.0, 2.0, 0.0, 1.0], [8, 1, 3, 2, 2])
 class Changes:
     """A value for each snapshot; NaN while there is no baseline. Ratios are to the baseline."""
 
-    rise: np.ndarray  # of the broadband level
+    band_rise: np.ndarray  # the median over the bands
+    overall_rise: np.ndarray
     rise_limit: np.ndarray
     excess_g: np.ndarray  # the RMS that has been added
     shaft_rise: np.ndarray  # of the harmonic that is furthest past its limit; else NaN
@@ -38,9 +39,17 @@ class Changes:
     clarity_limit: np.ndarray  # a column for each slot of impacts, as is the next
     growth: np.ndarray  # of the impacts; they have grown from 1
 
+    @property
+    def rise(self) -> np.ndarray:
+        """Damage that is far on lifts most bands, whereas run-in and lubrication move one or two.
+
+        Those count only when they lift the whole by the square of the limit.
+        """
+        return np.maximum(self.band_rise, np.sqrt(self.overall_rise))
+
     @classmethod
     def unknown(cls, count: int) -> Self:
-        values = [np.full(count, np.nan) for _ in range(5)]
+        values = [np.full(count, np.nan) for _ in range(6)]
         return cls(*values, *(np.full((count, len(SLOTS)), np.nan) for _ in range(2)))
 
     def put(self, rows: np.ndarray, other: Self) -> None:
@@ -83,8 +92,6 @@ def _compare(levels: np.ndarray, speeds: np.ndarray, baseline: Baseline) -> Chan
     expected = baseline.expected(speeds)
     rise = levels - expected
     allowance = baseline.allowance(speeds)
-    # Damage that is far on lifts most bands, whereas run-in and lubrication move one or two.
-    # Those count only when they lift the whole by the square of the limit.
     broad = np.median(np.nan_to_num(rise[:, BANDS]), axis=1)
     spread = min(np.median(np.nan_to_num(baseline.spread[BANDS])), LARGEST_SPREAD)
     added = np.exp(2 * levels[:, OVERALL]) - np.exp(2 * expected[:, OVERALL])
@@ -100,7 +107,8 @@ def _compare(levels: np.ndarray, speeds: np.ndarray, baseline: Baseline) -> Chan
     clarity_limit = np.fmax(1, CLARITY_RISE * np.exp(expected[:, CLARITY]))
     size = np.exp(rise[:, IMPACTS] - allowance[:, None]) / RISE
     return Changes(
-        rise=np.exp(np.maximum(broad, rise[:, OVERALL] / 2)),
+        band_rise=np.exp(broad),
+        overall_rise=np.exp(rise[:, OVERALL]),
         rise_limit=np.exp(max(np.log(RISE), DEVIATIONS * spread) + allowance),
         excess_g=np.sqrt(added.clip(min=0)),
         shaft_rise=np.where(past.max(axis=1) >= 0, shaft_rise, np.nan),

@@ -88,8 +88,9 @@ def _largest(channels: list[Changes]) -> Changes:
         chosen = np.nan_to_num(score).argmax(axis=1)
         return {name: stacked[name][np.arange(len(score)), chosen] for name in names}
 
+    nearness = [channel.rise / channel.rise_limit for channel in channels]
     return Changes(
-        **of_highest(("rise", "rise_limit"), stacked["rise"] / stacked["rise_limit"]),
+        **of_highest(("band_rise", "overall_rise", "rise_limit"), np.column_stack(nearness)),
         **of_highest(("excess_g",), stacked["excess_g"]),
         **of_highest(("shaft_rise", "shaft_order"), stacked["shaft_rise"]),
         **{

@@ -30,7 +30,7 @@ def assess(machine: Machine, features: pl.DataFrame) -> dict[str, pl.DataFrame]:
     gap        why the state is not the condition: stop, stuck, silent, narrow or short
     hears      the neighbour whose damage reaches this bearing
     period     counts lives and new baselines
-    rise       the broadband level over its baseline, beside `rise_limit`
+    rise       what `rise_limit` applies to, made of `band_rise` and `overall_rise`
     clarity    of the clearest impacts, at `impacts_hz`, beside `clarity_limit`
     """
     rows = features.partition_by("bearing", as_dict=True)

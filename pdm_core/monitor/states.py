@@ -74,6 +74,8 @@ def judge(evidence: Evidence, blamed: Blame, names: list[str]) -> pl.DataFrame:
     clearest = (np.arange(len(clarity)), clarity.argmax(axis=1))
     measures = {
         "rise": changes.rise,
+        "band_rise": changes.band_rise,
+        "overall_rise": changes.overall_rise,
         "rise_limit": changes.rise_limit,
         "clarity": evidence.clarity[clearest],
         "clarity_limit": changes.clarity_limit[clearest],
