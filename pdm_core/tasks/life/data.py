@@ -1,0 +1,52 @@
+"""Finished lives as the arrays that trials read."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from pdm_core.datasets.lives import Life
+from pdm_core.datasets.splits import trailing_steps
+from pdm_core.tasks.life.inputs import life_inputs
+from pdm_core.tasks.life.recipe import MAX_STEPS
+from pdm_core.trials import Dataset
+
+ROWS_PER_LIFE = 3000  # a longer life is thinned evenly, after its inputs are computed
+
+
+def life_sequences(rows: pl.DataFrame) -> np.ndarray:
+    """One life's running snapshots to (snapshots, MAX_STEPS, INPUTS)."""
+    return life_inputs(rows)[trailing_steps(np.zeros(rows.height, int), MAX_STEPS)]
+
+
+def log_hours_left(life: Life) -> np.ndarray:
+    """A failure at the last recording counts as half an interval later, so its log is finite."""
+    hours = life.hours_left
+    return np.log(np.maximum(hours, np.median(-np.diff(np.unique(hours)[::-1])) / 2))
+
+
+def failure_groups(lives: Sequence[Life]) -> np.ndarray:
+    """A number for each life. Bearings that failed together share one: each gives the other away."""
+    numbers: dict[object, int] = {}
+    keys = [(life.machine, life.failed_at) for life in lives]
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def evenly(count: int, most: int) -> np.ndarray:
+    """At most `most` of `count` rows, one from the middle of each equal span."""
+    kept = min(count, most)
+    return (2 * np.arange(kept) + 1) * count // (2 * kept)
+
+
+def life_dataset(lives: Sequence[Life], folder: Path) -> Dataset:
+    kept = [evenly(life.rows.height, ROWS_PER_LIFE) for life in lives]
+    pairs = list(zip(lives, kept, strict=True))
+    numbers = np.repeat(np.arange(len(lives)), [len(rows) for rows in kept])
+    arrays = {
+        "sequences": np.concatenate([life_sequences(life.rows)[rows] for life, rows in pairs]),
+        "log_left": np.concatenate([log_hours_left(life)[rows] for life, rows in pairs]),
+        "life": numbers,
+        "group": failure_groups(lives)[numbers],
+    }
+    return Dataset.save(folder, arrays, {"lives": [life.name for life in lives]})

@@ -1,0 +1,50 @@
+"""What the life model reads. Each row depends only on its own life's rows up to that time."""
+
+import numpy as np
+import polars as pl
+
+from pdm_core.datasets.baseline import running_baseline
+from pdm_core.features.envelope import ENVELOPES
+from pdm_core.features.spectrum import BANDS
+
+# Wear often lifts one resonance early in a life, but a breaking surface lifts every band.
+BROADBAND = ("surge", "broad_rise", "median_rise")
+LOCAL = ("peak_rise", "envelope_rise", "impulsiveness")
+INPUTS = (*BROADBAND, *LOCAL, "age_h")
+COLUMNS = ("rpm", "kurtosis", *BANDS, *ENVELOPES)
+
+SMOOTHING = 3  # a median of three passes over one knock
+RECENT = 100
+BAND_QUANTILES = (0.15, 0.5, 0.85)
+SILENCE = 1e-12  # keeps the log of an empty band finite
+
+
+def life_inputs(rows: pl.DataFrame) -> np.ndarray:
+    """One life's running snapshots to (snapshots, INPUTS). A rise is a log ratio, at least 0."""
+    bands, envelopes = (_levels(rows, names) for names in (BANDS, ENVELOPES))
+    recent = bands.select(pl.all().rolling_median(RECENT, min_samples=1))
+    rises = [
+        np.quantile((bands - recent).to_numpy(), BAND_QUANTILES[0], axis=1),
+        *np.quantile(_over_baseline(bands), BAND_QUANTILES, axis=1),
+        np.fmax.reduce(_over_baseline(envelopes), axis=1),
+        rows.select(_smooth((pl.col("kurtosis") / 3).log1p())).to_series().to_numpy(),
+    ]
+    age_h = (rows["time"] - rows["time"][0]).dt.total_milliseconds().to_numpy() / 3.6e6
+    # fmax also turns what could not be measured into "no rise".
+    return np.column_stack([*np.fmax(rises, 0), age_h]).astype(np.float32)
+
+
+def _levels(rows: pl.DataFrame, names: tuple[str, ...]) -> pl.DataFrame:
+    """Log levels as they would be at the life's first speed, if they grow in step with speed."""
+    speed = pl.col("rpm").cast(pl.Float64).log().forward_fill()
+    faster = (speed - speed.drop_nulls().first()).fill_null(0)
+    return rows.select(_smooth(pl.col(names).cast(pl.Float64).clip(SILENCE).log() - faster))
+
+
+def _smooth(values: pl.Expr) -> pl.Expr:
+    return values.rolling_median(SMOOTHING, min_samples=1)
+
+
+def _over_baseline(levels: pl.DataFrame) -> np.ndarray:
+    values = levels.to_numpy()
+    return values - running_baseline(values)

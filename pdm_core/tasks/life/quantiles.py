@@ -1,0 +1,69 @@
+"""Scoring and calibrating the three quantiles of log remaining life."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+QUANTILES = (0.1, 0.5, 0.9)
+METRICS = ("pinball", "coverage")
+CONFIDENCE = 0.9
+NARROWEST = 0.02  # of half an interval: 2% of the remaining life
+
+
+def life_weights(lives: np.ndarray) -> np.ndarray:
+    """Weights that add up to 1 and give each life the same total, however long it is."""
+    _, own, counts = np.unique(lives, return_inverse=True, return_counts=True)
+    return 1 / (counts[own] * len(counts))
+
+
+def weighted_quantiles(
+    values: np.ndarray, weights: np.ndarray, levels: float | tuple[float, ...] = QUANTILES
+) -> np.ndarray:
+    return np.quantile(values, levels, weights=weights, method="inverted_cdf")
+
+
+def interval_metrics(
+    truth: np.ndarray, predicted: np.ndarray, lives: np.ndarray
+) -> dict[str, float]:
+    """Pinball loss, and the share of truths inside the interval, each averaged per life first."""
+    is_inside = (predicted[:, 0] <= truth) & (truth <= predicted[:, 2])
+    return {
+        "pinball": float(life_losses(truth, predicted, lives).mean()),
+        "coverage": float(life_weights(lives) @ is_inside),
+    }
+
+
+def life_losses(truth: np.ndarray, predicted: np.ndarray, lives: np.ndarray) -> np.ndarray:
+    """Each life's mean pinball loss."""
+    error = truth[:, None] - predicted
+    loss = np.mean((np.array(QUANTILES) - (error < 0)) * error, axis=1)
+    own = np.unique(lives, return_inverse=True)[1]
+    return np.bincount(own, loss) / np.bincount(own)
+
+
+def sure_gain(losses: np.ndarray, reference: np.ndarray) -> float:
+    """The fall in loss that the lives vouch for: a lower confidence bound on its mean."""
+    gains = reference - losses
+    error = gains.std(ddof=1) / np.sqrt(len(gains))
+    return float(gains.mean() - stdtrit(len(gains) - 1, CONFIDENCE) * error)
+
+
+def calibrate(truth: np.ndarray, predicted: np.ndarray, lives: np.ndarray) -> tuple[float, float]:
+    """The factors on the interval's lower and upper half that leave 10% of truths beyond each.
+
+    A factor, unlike a margin, keeps the interval narrow where the model has reason to be sure.
+    """
+    median, below, above = _halves(predicted)
+    weights = life_weights(lives)
+    lower = weighted_quantiles((median - truth) / below, weights, 1 - QUANTILES[0])
+    upper = weighted_quantiles((truth - median) / above, weights, QUANTILES[2])
+    return max(float(lower), 0), max(float(upper), 0)
+
+
+def widen(predicted: np.ndarray, factors: tuple[float, float]) -> np.ndarray:
+    median, below, above = _halves(predicted)
+    return np.column_stack([median - factors[0] * below, median, median + factors[1] * above])
+
+
+def _halves(predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    low, median, high = np.sort(predicted, axis=1).T
+    return median, np.maximum(median - low, NARROWEST), np.maximum(high - median, NARROWEST)
