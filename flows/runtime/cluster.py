@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
+import dask
 import distributed
 from dask.system import CPU_COUNT
 from prefect import task
@@ -16,7 +17,13 @@ from prefect_dask import DaskTaskRunner
 from flows.runtime.progress import progress
 from pdm_core.parallel import Job, Result
 
-WORKER_ENVIRONMENT = {"POLARS_MAX_THREADS": "1", "TF_CPP_MIN_LOG_LEVEL": "3"}
+WORKER_ENVIRONMENT = {
+    "POLARS_MAX_THREADS": 1,
+    # By default Dask has glibc hand freed memory straight back to the system. Every tensor of
+    # every training step then faults its pages in again, which can double a trial's time.
+    "MALLOC_TRIM_THRESHOLD_": 2**28,
+    "MALLOC_MMAP_THRESHOLD_": 2**25,
+}
 
 
 @task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{title}")
@@ -82,6 +89,10 @@ class DaskWorkers:
         return runner
 
     def _start_local_cluster(self) -> str:
+        setting = "distributed.nanny.pre-spawn-environ"
+        self._cleanup.enter_context(
+            dask.config.set({setting: dask.config.get(setting) | WORKER_ENVIRONMENT})
+        )
         cluster = distributed.LocalCluster(
             n_workers=CPU_COUNT,
             threads_per_worker=1,
@@ -90,6 +101,5 @@ class DaskWorkers:
             local_directory=str(self._scratch),
             scheduler_kwargs={"dashboard": False},
             silence_logs=logging.CRITICAL,
-            env=WORKER_ENVIRONMENT,
         )
         return self._cleanup.enter_context(cluster).scheduler_address

@@ -39,7 +39,10 @@ def find_onset(rows: pl.DataFrame) -> int | None:
     return next((int(start) for start in starts if share_from[start] > 0.5), None)
 
 
-def stage_labels(count: int, onset: int) -> np.ndarray:
-    """0 before the onset, then 1 to 6 in equal spans of the snapshots that remain."""
+def stage_progress(count: int, onset: int) -> np.ndarray:
+    """Each row's stage, with how far it is through that stage as the fraction.
+
+    Stages 1 to 6 are equal spans of the snapshots from the onset on. Healthy rows all get 0.5.
+    """
     since = np.arange(count) - onset
-    return np.where(since < 0, 0, 1 + since * DAMAGED_STAGES // (count - onset))
+    return np.where(since < 0, 0.5, 1 + (since + 0.5) * DAMAGED_STAGES / (count - onset))

@@ -1,0 +1,72 @@
+"""The onset and stage champions: from rows of features to an answer for each."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from pdm_core.datasets import activity
+from pdm_core.datasets.lives import running_lives
+from pdm_core.datasets.splits import trailing_steps
+from pdm_core.errors import InputError
+from pdm_core.tasks.health.inputs import Inputs, Scaler
+from pdm_core.tasks.health.recipes import HealthTask, classes_of, outputs_of
+from pdm_core.tasks.predictor import Predictor
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+KEYS = ("machine", "bearing", "snapshot")
+
+
+class HealthPredictor(Predictor):
+    task: HealthTask
+    inputs: Inputs
+    scaler: Scaler
+    typical_baseline: tuple[float | None, ...]  # of the training lives
+
+    def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return self.answers(pl.from_pandas(frame)).to_pandas().set_index(frame.index)
+
+    def answers(self, features: pl.DataFrame) -> pl.DataFrame:
+        """A row for each row of `Workspace.features()` given; null where it was not running.
+
+        The stage model gives `stage`. The onset model gives `probability` and `damaged`.
+        `own_baseline` is false where a bearing's rows do not begin at its snapshot 0, so that
+        the training lives' baseline had to stand in for its own.
+        """
+        needed = dict.fromkeys([*KEYS, "life", "time", *activity.COLUMNS, *self.inputs.features])
+        if missing := [name for name in needed if name not in features.columns]:
+            raise InputError(
+                f"the frame lacks the columns {missing}; pass rows of Workspace.features()"
+            )
+        # JSON turns whole floats into integers and empty columns into nulls.
+        features = features.cast(dict.fromkeys(["std", *self.inputs.features], pl.Float64))
+        whole = set(features.filter(snapshot=0).select("machine", "bearing").iter_rows())
+        lives = [
+            self.answer_life(rows, (rows["machine"][0], rows["bearing"][0]) in whole)
+            for rows in running_lives(features)
+        ]
+        answered = pl.concat(lives or [self.answer_life(features.clear())])
+        return features.select(KEYS).join(answered, KEYS, "left", maintain_order="left").drop(KEYS)
+
+    def answer_life(self, rows: pl.DataFrame, has_start: bool = True) -> pl.DataFrame:
+        """Answers for one life's rows as `running_lives` gives them."""
+        inputs = self.inputs
+        sequences = np.empty((0, inputs.steps, inputs.width))
+        if rows.height:
+            baseline = None if has_start else np.array(self.typical_baseline, float)
+            values = self.scaler.apply(
+                inputs.of_life(rows.select(inputs.features).to_numpy(), baseline)
+            )
+            sequences = values[trailing_steps(np.zeros(rows.height, int), inputs.steps)]
+        outputs = outputs_of(self.networks, sequences)
+        classes = classes_of(self.task, self.networks[0].settings, outputs)
+        if self.task == "stage":
+            columns = {"stage": classes}
+        else:
+            columns = {"probability": outputs[:, 1], "damaged": classes > 0}
+        columns["own_baseline"] = np.full(rows.height, has_start)
+        return rows.select(KEYS).hstack(pl.DataFrame(columns))

@@ -1,0 +1,141 @@
+"""Choosing a recipe: first the features, then the GA."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from pdm_core.features.time_domain import PAPER_FEATURES
+from pdm_core.search import Genetic, GeneticSettings, Genome, Searched, run_search
+from pdm_core.search.subsets import Elimination, EverySubset, Subset, drop_correlated
+from pdm_core.tasks.health import recipes
+from pdm_core.tasks.health.data import Protocol, values_by_life
+from pdm_core.tasks.health.recipes import FEATURE_GROUPS, HealthTask, Recipe
+from pdm_core.tasks.health.trial import HealthTrial
+from pdm_core.trials import Dataset, Lab, Outcome
+
+CORRELATION_LIMIT = 0.75
+LARGEST_PAPER_SUBSET = 3
+
+
+@dataclass(frozen=True)
+class Budget:
+    genetic: GeneticSettings
+    selection_rounds: int = 1
+    search_seeds: int = 1
+    epochs: int = 100
+    members: int = 1
+
+
+@dataclass(frozen=True)
+class Tuned:
+    recipe: Recipe
+    selection: Searched[Subset]
+    evolution: Searched[Genome]
+
+
+@dataclass(frozen=True)
+class Tuner:
+    lab: Lab
+    data: Dataset
+    task: HealthTask
+    protocol: Protocol
+    budget: Budget
+    seed: int
+    fold: int = 0
+
+    def as_published(self, repeats: int) -> Tuned:
+        """The paper's procedure. Its fitness is the accuracy that it reports."""
+
+        def accuracy(outcomes: list[Outcome]) -> float:
+            return fmean(outcome.metrics["accuracy"] for outcome in outcomes)
+
+        kept = drop_correlated(PAPER_FEATURES, paper_correlation(self.data), CORRELATION_LIMIT)
+        with self.lab.group("selection") as lab:
+            selection = run_search(
+                lab,
+                EverySubset(kept, LARGEST_PAPER_SUBSET),
+                lambda subset: self._trials(
+                    recipes.paper_recipe(subset, recipes.PAPER_BENCHMARK),
+                    repeats,
+                    ", ".join(subset),
+                ),
+                accuracy,
+                "round",
+            )
+        return self._evolve(
+            selection, lambda genome: recipes.paper_recipe(selection.best, genome), accuracy
+        )
+
+    def ours(self) -> Tuned:
+        """Leave out groups of features while that helps, then evolve, on validation rows only."""
+        budget, available = self.budget, self.data.facts["features"]
+
+        def recipe_of(groups: Subset, genome: Genome) -> Recipe:
+            features = [f for group in groups for f in FEATURE_GROUPS[group] if f in available]
+            return recipes.our_recipe(self.task, features, genome, budget.epochs)
+
+        def fitness(outcomes: list[Outcome]) -> float:
+            # Accuracy alone soon reaches 1 on so few rows; the error still tells recipes apart.
+            return fmean(o.metrics["accuracy"] - o.metrics["error"] for o in outcomes)
+
+        groups = [name for name, group in FEATURE_GROUPS.items() if set(group) & set(available)]
+        with self.lab.group("selection") as lab:
+            selection = run_search(
+                lab,
+                Elimination(groups, budget.selection_rounds),
+                lambda subset: self._trials(
+                    recipe_of(subset, recipes.OUR_START),
+                    budget.search_seeds,
+                    f"{len(subset)} groups",
+                ),
+                fitness,
+                "round",
+            )
+        return self._evolve(selection, lambda genome: recipe_of(selection.best, genome), fitness)
+
+    def _evolve(
+        self,
+        selection: Searched[Subset],
+        recipe_of: Callable[[Genome], Recipe],
+        fitness: Callable[[list[Outcome]], float],
+    ) -> Tuned:
+        def trials_of(genome: Genome) -> Sequence[HealthTrial]:
+            recipe = recipe_of(genome)
+            return self._trials(recipe, self.budget.search_seeds, str(recipe))
+
+        is_paper = self.protocol == "paper"
+        search = Genetic(
+            recipes.PAPER_GENES if is_paper else recipes.OUR_GENES,
+            self.budget.genetic,
+            np.random.default_rng(self.seed),
+            start=[] if is_paper else [recipes.OUR_START],
+            cost=lambda genome: trials_of(genome)[0].cost(),
+        )
+        with self.lab.group("GA") as lab:
+            evolution = run_search(lab, search, trials_of, fitness)
+        recipe = recipe_of(evolution.best).model_copy(update={"members": self.budget.members})
+        return Tuned(recipe, selection, evolution)
+
+    def _trials(self, recipe: Recipe, seeds: int, name: str) -> list[HealthTrial]:
+        return [
+            HealthTrial(
+                task=self.task,
+                protocol=self.protocol,
+                data=self.data,
+                seed=self.seed + repeat,
+                name=name,
+                recipe=recipe,
+                purpose="search",
+                fold=self.fold,
+            )
+            for repeat in range(seeds)
+        ]
+
+
+def paper_correlation(data: Dataset) -> np.ndarray:
+    """Pearson's correlation between the paper's seven features."""
+    values = np.vstack(values_by_life(data, PAPER_FEATURES))
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(np.corrcoef(values, rowvar=False))
