@@ -6,8 +6,14 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from pdm_core.errors import InputError
 from pdm_core.features.condition import SHAFT_HARMONICS, STEADY_BANDS
 
+COLUMNS = (
+    *("channel", "snapshot", "life", "time", "rpm", "std", "railed_share", "impacts_1_clarity"),
+    *STEADY_BANDS,
+    *SHAFT_HARMONICS,
+)
 STOPPED_SHARE = 0.2  # of the usual level
 STOPPED_SPEED_SHARE = 0.05
 USUAL_FROM = 50  # the first snapshots of a run, which set its usual level and speed
@@ -33,6 +39,11 @@ def activity(rows: pl.DataFrame) -> pl.DataFrame:
     `activity` is `running`, `stopped` or `bad_data`, judged only by what was known at the time.
     A snapshot is `running` if all its channels are.
     """
+    if missing := [name for name in COLUMNS if name not in rows.columns]:
+        raise InputError(
+            f"the frame lacks the columns {missing}; pass rows of Workspace.features()"
+        )
+    rows = rows.select(COLUMNS).cast(dict.fromkeys(COLUMNS[4:], pl.Float64))
     judged = []
     for channel in rows.sort("snapshot", maintain_order=True).partition_by("channel"):
         found = channel_activity(channel, period_starts(channel, channel["life"].to_numpy()))
@@ -88,7 +99,8 @@ def channel_activity(rows: pl.DataFrame, starts: np.ndarray) -> ChannelActivity:
             is_low |= speed < STOPPED_SPEED_SHARE
 
             before = np.maximum(np.arange(len(left)) - 2, 0)
-            was_still = (usual[before] < QUIET_G) | (hisses[left[before]] & turns[left])
+            was_still = usual[before] < np.where(turns[left[before]], QUIET_G / 4, QUIET_G)
+            was_still |= hisses[left[before]] & turns[left]
             was = np.maximum(usual[before], level[left[before]])
             wakes = np.flatnonzero(was_still & (held * STOPPED_SHARE > was) & ~has_impacts[left])
             end = wakes[0] if len(wakes) else len(left)

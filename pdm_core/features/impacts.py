@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from pdm_core.features.combs import HARMONICS, Comb, around, best_comb
-from pdm_core.features.modulation import impact_levels, modulations
+from pdm_core.features.modulation import POINTS_PER_BIN, impact_levels, modulations
 from pdm_core.features.spectrum import Spectrum, middle
 from pdm_core.features.speed import ShaftSpeed
 from pdm_core.machine import PARTS, FaultOrders, Part
@@ -76,7 +76,8 @@ def find_impacts(
         return [Impacts(first, Origin.unknown)], faint
     speed = ShaftSpeed.of(spectrum, shaft_hz)
     if not orders:
-        is_bearing = any(c.seen_in.impulsive for c in clear) and not speed.drives(first.rate_hz)
+        is_bearing = any(comb.seen_in.impulsive for comb in clear)
+        is_bearing &= not (speed.drives(first.rate_hz) or speed.is_mains(first.rate_hz))
         return [Impacts(first, Origin.bearing if is_bearing else Origin.unknown)], faint
 
     drowned = _is_drowned(first, combs, speed.best_hz)
@@ -125,8 +126,12 @@ def _slower_hz(
 
 
 def _origin(comb: Comb, speed: ShaftSpeed, orders: FaultOrders, drowned: bool) -> Origin:
-    if speed.drives(comb.rate_hz):
+    if speed.is_mains(comb.rate_hz):
         return Origin.unknown
+    if speed.drives(comb.rate_hz):
+        # Some bearings' orders are all but whole numbers. Vanes and teeth swell; damage strikes.
+        fits = any(speed.expects(comb.rate_hz, orders.impacts(part)) for part in PARTS)
+        return Origin.bearing if fits and comb.seen_in.impulsive else Origin.unknown
     if drowned:
         return Origin.bearing if comb.clarity >= BEYOND_DOUBT else Origin.unknown
     if comb.part == "cage":
@@ -175,9 +180,12 @@ def _is_drowned(comb: Comb, combs: list[Comb], shaft_hz: float) -> bool:
     for view in {id(other.seen_in): other.seen_in for other in combs}.values():
         hz = np.arange(len(view.height)) * view.step_hz
         explained = hz < ANY_BEARING_ORDERS[0] * shaft_hz
-        for spacing_hz in (comb.rate_hz, shaft_hz):
-            miss_hz = np.abs(hz - np.rint(hz / spacing_hz) * spacing_hz)
-            explained |= miss_hz < 0.004 * hz + 2 * view.resolution_hz
+        tolerance_hz = 0.004 * hz + 2 * view.resolution_hz
+        # A ball that strikes one race harder than the other has lines at half its rate too.
+        for spacing_hz in (comb.rate_hz / (2 if comb.part == "ball" else 1), shaft_hz):
+            explained |= np.abs(hz - np.rint(hz / spacing_hz) * spacing_hz) < tolerance_hz
+        if comb.clarity >= BEYOND_DOUBT:
+            explained |= is_related(hz, comb.rate_hz, shaft_hz, tolerance_hz)
         own = max(own, view.at(HARMONICS * comb.rate_hz).max())
         foreign = max(foreign, view.height[~explained].max(initial=0))
     return foreign > own
@@ -197,4 +205,6 @@ def _has_hump(cage: Comb, orders: FaultOrders) -> bool:
     if not all(len(zone) for zone in zones):
         return False
     below, hump, above = (middle(zone) for zone in zones)
-    return bool(hump > 1.5 * np.sqrt(below * above) and hump > below)
+    # The log of this ratio of medians scatters by about 1.8 over the root of their bins.
+    scatter = 1.8 / np.sqrt(view.segments * 0.2 * centre / POINTS_PER_BIN)
+    return bool(hump > max(below, max(1.5, np.exp(3 * scatter)) * np.sqrt(below * above)))

@@ -43,12 +43,12 @@ class ShaftSpeed:
         return self.measured_hz or self.given_hz
 
     def drives(self, rate_hz: float) -> bool:
-        """Whether a rate is locked to the shaft or the mains, as a bearing's never is."""
-        locked = np.array([round(rate_hz / self.best_hz) * self.best_hz, *MAINS_HZ])
-        tolerance_hz = np.full(len(locked), max(0.002 * rate_hz, self.resolution_hz / 6))
-        if self.measured_hz:
-            tolerance_hz[0] = max(tolerance_hz[0], rate_hz * self._error)
-        return bool((np.abs(locked - rate_hz) < tolerance_hz).any())
+        """Whether a rate is a multiple of the shaft's, as a bearing's is only by chance."""
+        miss_hz = abs(rate_hz - round(rate_hz / self.best_hz) * self.best_hz)
+        return miss_hz < max(self._precision_hz(rate_hz), rate_hz * self._error)
+
+    def is_mains(self, rate_hz: float) -> bool:
+        return any(abs(rate_hz - hz) < self._precision_hz(rate_hz) for hz in MAINS_HZ)
 
     def expects(self, rate_hz: float, order: float) -> bool:
         """Whether slip alone takes this order to the rate."""
@@ -60,6 +60,9 @@ class ShaftSpeed:
         if self.measured_hz:
             return error <= SLIP or self.expects(rate_hz, order)
         return error <= SPEED_TOLERANCE
+
+    def _precision_hz(self, rate_hz: float) -> float:
+        return max(0.002 * rate_hz, self.resolution_hz / 6)
 
     @property
     def _error(self) -> float:

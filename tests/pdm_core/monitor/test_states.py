@@ -85,6 +85,10 @@ def test_a_machine_first_seen_at_a_standstill_is_learnt_once_it_runs(rng, level,
     assert found[-2:] == ["healthy", "stopped"]
 
 
+def test_sudden_damage_on_a_quiet_machine_is_not_taken_for_a_start(rng):
+    assert states(sound(rng, 20, gain=0.2) + sound(rng, 3, gain=1.5))[-1] == "alarm"
+
+
 def test_a_logged_speed_of_zero_is_a_stop(rng):
     assert states([*sound(rng, 10), {"1": recording(rng, RIG), "rpm": 0}])[-1] == "stopped"
 
