@@ -17,6 +17,7 @@ _STAMP = re.compile(r"\d+[-/.]\d+[-/.]\d+([ T].*)?|\d+:\d\d.*")
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 _NO_INTEGER_PAIR = re.compile(r"-0,|.*,0\d|.*e|[^,]*$", re.IGNORECASE)
 _FAILED_CELL = re.compile(r"#[a-z/0]+[!?]|#?n/?a|null|none|err(or)?|overflow", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[].*|[mu]?[gsv]|sec|mm?/s.{0,2}|", re.IGNORECASE)
 DATE_THEN_CLOCK = re.compile(r"(\d[-/.]\d+[-/.]\d+) (?=\d+:\d)")
 
 
@@ -65,15 +66,17 @@ class Layout:
         """Each column's names, from the header rows (names, units) just above the data."""
         width = len(self.kinds)
         rows: list[list[str]] = []
-        for line in [line for line in above if self.cells(line)][-4:]:
+        for line in reversed([line for line in above if self.cells(line)][-4:]):
             cells = self._header_cells(line.lstrip("#% "))
             if len(cells) == width - 1 and has_row_numbers and not line.endswith(self.separator):
                 cells = ["", *cells]  # R and pandas give the row numbers no heading
-            if len(cells) >= width or (len(cells) > 1 and self.separator != " "):
-                rows.append(cells + [""] * width)
-        # The row with the most different words names the columns; units repeat.
-        rows.reverse()
-        rows.sort(key=lambda row: -len({c for c in row[:width] if _kind(c) == "text"}))
+            is_wide = len(cells) >= width or (len(cells) > 1 and self.separator != " ")
+            if is_wide and not _states_values(cells):
+                rows.append([*cells, *[""] * width][:width])
+        # The row with the most different words names the columns; the nearest wins a tie.
+        rows.sort(key=lambda row: -len({cell for cell in row if not _UNIT.fullmatch(cell)}))
+        # A title like "Unit,g" is not about the second column.
+        rows[1:] = [row for row in rows[1:] if not re.match(r"(?i).*unit", row[0])]
         return [tuple(row[index] for row in rows if row[index]) for index in range(width)]
 
     def _header_cells(self, line: str) -> list[str]:
@@ -143,6 +146,12 @@ def _separator(probe: list[str], body: list[str], lines: list[str], decimal: str
         f"{probe[0].strip()!r} is ambiguous: two columns, or one with a decimal comma; "
         'set decimal to "." or "," in machine.toml'
     )
+
+
+def _states_values(cells: list[str]) -> bool:
+    """Whether a row is a title like "Sample rate,25600"; headings may only number channels."""
+    values = [cell for cell in cells if _kind(cell) in ("number", "stamp")]
+    return not all(cell.isdigit() and len(cell) < 3 for cell in values)
 
 
 def _refuse_grouped_digits(column: tuple[str, ...]) -> None:

@@ -141,8 +141,10 @@ class PlantSource(Source):
         except InputError as error:
             raise InputError(f"{self.folder}: in the file names, {error}") from None
         interval = self.config.interval_s
-        is_counted = not any(spelled) and not any(file.time for file in files)
-        first_at: dict[datetime, str] = {}
+        # Most files decide, so that a stray one with a date in its name changes nothing.
+        dated = sum(bool(match or file.time) for file, match in zip(files, spelled, strict=True))
+        is_counted = 2 * dated < len(files)
+        at_time: dict[datetime, list[str]] = defaultdict(list)
         timed = []
         for position, (file, match) in enumerate(zip(files, spelled, strict=True)):
             plan = PlantFile(
@@ -156,9 +158,13 @@ class PlantSource(Source):
             elif interval and is_counted:
                 counted = UNDATED_START + timedelta(seconds=position * interval)
                 plan = replace(plan, counted_time=counted)
-            twin = first_at.setdefault(plan.time, file.name) if plan.time else file.name
-            if twin != file.name and not file.label:
-                plan = replace(plan, warning=f"has the same time as {twin}")
+            if plan.time:
+                twins = at_time[plan.time]
+                if twins and interval:  # names with a date and a counter
+                    plan = replace(plan, time=plan.time + timedelta(seconds=len(twins) * interval))
+                elif twins and not file.label:
+                    plan = replace(plan, warning=f"has the same time as {twins[0]}")
+                twins.append(file.name)
             timed.append(plan)
         return timed
 

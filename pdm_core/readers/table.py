@@ -110,7 +110,10 @@ class Table:
                 plain(name) in names or without_unit(name) in names for name in column.names
             ):
                 known = column.values[np.isfinite(column.values)]
-                return float(np.median(known)) if len(known) else None
+                # What swings about zero is a vibration under a title that names a speed or rate.
+                middle = float(np.median(known)) if len(known) else np.nan
+                if np.isfinite(middle) and np.median(np.abs(known - middle)) <= abs(middle):
+                    return middle
         return None
 
     def clock_rate(self, length: int) -> tuple[float, float] | None:

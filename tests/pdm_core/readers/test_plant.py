@@ -87,6 +87,11 @@ def test_an_interval_counts_files_in_natural_order(machine, read_all):
     ]
 
 
+def test_an_interval_spaces_files_that_share_a_date(machine, save):
+    folder = save(machine(top="interval_s = 3600"), "2026-03-04_run10.npy", "2026-03-04_run9.npy")
+    assert files_of(folder)["2026-03-04_run10.npy"].time == datetime(2026, 3, 4, 1)
+
+
 def test_only_a_lone_or_labelled_file_needs_no_time(machine, save, read_all):
     folder = save(machine(), "a.npy")
     assert read_all(folder)[0].time is None

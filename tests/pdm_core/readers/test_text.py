@@ -129,6 +129,19 @@ def test_row_numbers_do_not_shift_the_names(table_of, samples, header):
     np.testing.assert_array_equal(table.channel("x").values, samples[:, 0])
 
 
+@pytest.mark.parametrize("header", [[], ["x,y"]])
+@pytest.mark.parametrize("title", ["Sample rate,25600", "RPM,unknown", "RPM,50", "Unit,m/s2"])
+def test_a_title_says_nothing_of_the_column_below_it(table_of, samples, title, header):
+    table = table_of([title, *header, *lines_of(samples)])
+    assert table.fact("samplerate", "rpm") is None
+    assert [(c.unit, len(c.values)) for c in table.columns] == [(None, 200)] * 2
+
+
+def test_a_row_of_units(table_of, samples):
+    table = table_of(["x,y", "g,m/s²", *lines_of(samples)])
+    assert (table.labels(), [c.unit for c in table.columns]) == (["x", "y"], ["g", "m/s2"])
+
+
 def test_numbers_as_headings_are_not_samples(table_of, samples):
     table = table_of(["0,1", *lines_of(samples)])
     np.testing.assert_array_equal(table.channel(1).values, samples[:, 0])
