@@ -58,3 +58,11 @@ def trailing_steps(starts: np.ndarray, steps: int) -> np.ndarray:
 def bearing_folds(bearings: np.ndarray, most: int) -> np.ndarray:
     """For each row, its fold: one for each bearing, or `most` with the bearings dealt in turn."""
     return np.unique(bearings, return_inverse=True)[1] % most
+
+
+def file_split(files: int) -> np.ndarray:
+    """The roles of one label's files, in order. From three files on, each role gets one."""
+    tests = max(1, round(TEST_SHARE * files)) if files > 1 else 0
+    validations = max(1, round(VALIDATION_SHARE * (files - tests))) if files > 2 else 0
+    roles = [Role.TRAINING, Role.VALIDATION, Role.TEST]
+    return np.repeat(roles, [files - validations - tests, validations, tests])
