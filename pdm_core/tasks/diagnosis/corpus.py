@@ -1,0 +1,135 @@
+"""The labelled recordings of one kind of machine, at one rate and in one band."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from pdm_core.errors import InputError
+from pdm_core.lake import MachineTables
+from pdm_core.machine import Bearing
+from pdm_core.tasks.diagnosis.signals import LONGEST_S, conditioned
+from pdm_core.trials import Dataset
+
+CWRU_RATE_HZ = 12_000.0
+MAX_SAMPLES = 2**27  # half a GiB in each worker; past that, each recording gives an equal share
+MIN_SAMPLES = 256
+MAX_LABELS = 100
+SHOWN_FILES = 5
+COLUMNS = ("machine", "bearing", "channel", "file", "label", "rpm", "sample_rate_hz", "duration_s")
+CWRU_COLUMNS = ("record", "fault", "fault_size_in", "load_hp")
+
+Member = tuple[MachineTables, Bearing]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`table` has a row per recording, whose `start` and `end` point into the data's `samples`."""
+
+    members: Sequence[Member]
+    sample_rate_hz: float
+    table: pl.DataFrame
+    data: Dataset
+    notes: list[str]
+
+    @property
+    def kind(self) -> str:
+        tables, bearing = self.members[0]
+        return tables.machine.kind(bearing, self.sample_rate_hz)
+
+    @property
+    def machines(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(tables.machine.name for tables, _ in self.members))
+
+    @property
+    def title(self) -> str:
+        return _listed(self.machines)
+
+    @property
+    def is_cwru(self) -> bool:
+        return self.members[0][0].machine.origin == "cwru"
+
+    @property
+    def simulated(self) -> bool:
+        return self.members[0][0].machine.simulated
+
+
+def gather(machines: Sequence[MachineTables], folder: Path, bearing: str | None) -> list[Corpus]:
+    """A corpus for each kind of machine that has labels, from each bearing's first channel."""
+    kinds: dict[tuple[str, str], list[Member]] = defaultdict(list)
+    for tables in machines:
+        machine = tables.machine
+        for own in _labelled_bearings(tables, bearing):
+            kinds[machine.origin, machine.kind(own, 0)].append((tables, own))
+    if not kinds:
+        names = _listed([tables.machine.name for tables in machines])
+        raise InputError(
+            f"{names}: no labelled recordings{f' of bearing {bearing}' if bearing else ''}; "
+            "diagnosis needs CWRU records, or a recordings.csv with the columns file and label"
+        )
+    return [_corpus(members, folder) for members in kinds.values()]
+
+
+def _labelled_bearings(tables: MachineTables, wanted: str | None) -> list[Bearing]:
+    labels = tables.features.drop_nulls("label").group_by("bearing").agg(pl.n_unique("label"))
+    counts = dict(labels.rows())
+    bearings = [
+        own for own in tables.machine.bearings if own.name in counts and wanted in (None, own.name)
+    ]
+    if tables.machine.origin == "cwru":
+        # Its two ends are separate experiments, and normal records bring both along.
+        return sorted(bearings, key=lambda own: -counts[own.name])[:1]
+    return bearings
+
+
+def _corpus(members: list[Member], folder: Path) -> Corpus:
+    is_cwru = members[0][0].machine.origin == "cwru"
+    table = pl.concat(
+        tables.features.filter(bearing=bearing.name)
+        .drop_nulls("label")
+        .unique("file", keep="first", maintain_order=True)
+        .select(*COLUMNS, *CWRU_COLUMNS * is_cwru, "std")
+        .cast({"rpm": pl.Float64})
+        for tables, bearing in members
+    )
+    if is_cwru:
+        table = table.unique("record", keep="first").sort("record")
+    if (count := table["label"].n_unique()) > MAX_LABELS:
+        raise InputError(
+            f"{table['machine'][0]}: {count} different labels are over the limit of {MAX_LABELS}; "
+            "a label names a condition that several recordings share"
+        )
+    rate = min(*table["sample_rate_hz"], CWRU_RATE_HZ if is_cwru else np.inf)
+    length = (pl.col("duration_s") * rate).round()
+    # Every window has to fit the shortest recording, so a few stubs must not set the size.
+    too_short = (length < MIN_SAMPLES) | (length < length.median().clip(upper_bound=rate) / 4)
+    notes = []
+    for cause, is_unusable in {"constant": pl.col("std") == 0, "too short": too_short}.items():
+        if files := table.filter(is_unusable)["file"].to_list():
+            lost = sorted(set(table["label"]) - set(table.remove(is_unusable)["label"]))
+            notes.append(f"Left out as {cause}: {_listed(files)}.")
+            notes += [f"No data is left for {', '.join(lost)}."] if lost else []
+            table = table.remove(is_unusable)
+    if table.is_empty():
+        raise InputError(f"{members[0][0].machine.name}: no usable recording. {' '.join(notes)}")
+
+    longest_s = min(LONGEST_S, MAX_SAMPLES / len(table) / rate)
+    lake = {tables.machine.name: tables for tables, _ in members}
+    signals = []
+    for row in table.iter_rows(named=True):
+        samples = lake[row["machine"]].signals(row["file"])[row["bearing"], row["channel"]]
+        own_rate = row["sample_rate_hz"]
+        signals.append(conditioned(samples[: round(longest_s * own_rate)], own_rate, rate))
+    bounds = np.cumsum([0, *map(len, signals)])
+    arrays = {"samples": np.concatenate(signals), "rpm": table["rpm"].to_numpy()}
+    table = table.with_columns(start=bounds[:-1], end=bounds[1:], recording=pl.int_range(pl.len()))
+    data = Dataset.save(folder, arrays, {"sample_rate_hz": rate})
+    return Corpus(members, rate, table, data, notes)
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - SHOWN_FILES} more" if len(names) > SHOWN_FILES else ""
+    return ", ".join(names[:SHOWN_FILES]) + more

@@ -1,0 +1,50 @@
+"""One rate and one band for every signal, and the disturbances that we add on purpose."""
+
+import numpy as np
+from scipy import fft
+
+# Shares of half the sample rate. Above this, each recorder's and resampler's own anti-alias
+# filter shapes the spectrum, and would tell a network where a signal came from.
+FLAT_TO, BAND = 0.75, 0.8
+LONGEST_S = 60  # of one recording; more of the same tells nothing new
+
+
+def conditioned(samples: np.ndarray, sample_rate_hz: float, target_hz: float) -> np.ndarray:
+    """The signal at a rate that is the same or lower, without its offset, in the common band."""
+    length = round(len(samples) * target_hz / sample_rate_hz)
+    centred = (samples - samples.mean(dtype=np.float64)).astype(np.float32)
+    spectrum = fft.rfft(centred, norm="forward")[: length // 2 + 1]
+    share = fft.rfftfreq(length, 0.5)
+    spectrum *= np.sin(np.pi / 2 * np.clip((BAND - share) / (BAND - FLAT_TO), 0, 1)) ** 2
+    return fft.irfft(spectrum, length, norm="forward")
+
+
+def with_noise(
+    windows: np.ndarray, snr_db: float | np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Add white Gaussian noise to each window, `snr_db` below that window's own power."""
+    level = windows.std(axis=1) * 10 ** (-np.asarray(snr_db, np.float32) / 20)
+    return windows + level[:, None] * rng.standard_normal(windows.shape, np.float32)
+
+
+def recoloured(windows: np.ndarray, spread_db: float, rng: np.random.Generator) -> np.ndarray:
+    """Give each window a smooth random gain curve, as another load or mounting would."""
+    spectra = fft.rfft(windows)
+    waves = np.cos(np.outer(np.arange(8), np.linspace(0, np.pi, spectra.shape[1])))
+    gains_db = rng.normal(0, spread_db / 2, (len(windows), len(waves))) @ waves
+    return fft.irfft(
+        spectra * np.exp(gains_db * (np.log(10) / 20), dtype=np.float32), windows.shape[1]
+    )
+
+
+def envelopes(bands: np.ndarray) -> np.ndarray:
+    """The power spectrum of each band's envelope, at two points per bin of the band."""
+    points = fft.next_fast_len(bands.shape[1], real=True)
+    envelope = np.abs(fft.ifft(bands, points))
+    envelope -= envelope.mean(axis=1, keepdims=True)
+    return np.abs(fft.rfft(envelope, 2 * points, norm="forward")) ** 2
+
+
+def spread(count: int, most: int) -> np.ndarray:
+    """At most `most` of the numbers below `count`, evenly spaced."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
