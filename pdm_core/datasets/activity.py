@@ -81,7 +81,7 @@ def channel_activity(rows: pl.DataFrame, starts: np.ndarray) -> ChannelActivity:
     has_impacts = rows["impacts_1_clarity"].to_numpy() >= 1
     shaft = np.fmax.reduce(rows.select(SHAFT_HARMONICS).to_numpy(), axis=1)
     turns = shaft > level / 4
-    hisses = (bands.max(axis=1) < 3 * bands.min(axis=1)) & ~turns & ~has_impacts
+    hisses = (bands.max(axis=1) < 3 * bands.min(axis=1)) & ~turns
 
     # At a standstill, a converter may also flick between just two or three values.
     is_railed = rows["railed_share"].to_numpy() > RAILED_SHARE

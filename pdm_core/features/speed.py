@@ -9,7 +9,7 @@ from pdm_core.features.condition import SPEED_TOLERANCE
 from pdm_core.features.envelope import SLIP
 from pdm_core.features.spectrum import Spectrum, middle
 
-MAINS_HZ = (50, 60, 100, 120)
+MAINS_HZ = (50, 60, 100, 120, 200, 240, 300, 360)  # as motors and rectifiers pulse
 MIN_TURNS = 16
 TONE = 20  # a bin's power over the median around it; noise passes once in a million
 

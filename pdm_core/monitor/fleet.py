@@ -116,6 +116,11 @@ def _finding(
 
     if last["cause"] in ("impacts", "level") and seen["life_median_h"] is not None:
         found += f" Life left: {life_left(*(seen[column] for column in LIFE_COLUMNS))}."
+    if last["time"] is None and history.height > 1:
+        others = history["cause"][:-1].count()
+        found += (
+            f" Of its {history.height - 1} other recordings without a time, {others} are in watch."
+        )
     if last["sensor_lost"] and not last["gap"]:
         found += " One of its channels gives no usable signal."
     for event in bearing.events:

@@ -46,23 +46,29 @@ class Opinions:
 
     def describe(self, tables: MachineTables, row: dict[str, Any]) -> dict[str, str]:
         """For one row of a filled history: each task's answer in words, or why there is none."""
-        machine = tables.machine
-        kind = machine.kind(machine.bearing(row["bearing"]), row["sample_rate_hz"])
+        machine, rate_hz = tables.machine, row["sample_rate_hz"]
+        bearing = machine.bearing(row["bearing"])
+        own_kind = machine.kind(bearing, rate_hz)
         said: dict[str, str] = {}
         task: Task
         for task in (*ANSWERS, "diagnosis"):
-            if not self._kinds(task):
-                said[task] = "no model has been trained"
-            elif kind not in self._kinds(task):
-                said[task] = f"no model for this kind of machine ({kind})"
-            elif not (champion := self._load(task, kind)).knows_speed(
-                np.array([row["rpm"]], float)
-            ):
-                said[task] = f"not applied: the model knows {_speeds(champion)}"
+            kinds = self._kinds(task)
+            suited = [self._load(task, own_kind)] if own_kind in kinds else []
+            if task == "diagnosis":  # it resamples, so it also serves higher rates
+                champions = (self._load(task, kind) for kind in kinds)
+                suited += [each for each in champions if each.suits(machine, bearing, rate_hz)]
+            fit = [each for each in suited if each.knows_speed(np.array([row["rpm"]], float))]
+            if fit:
+                seen = " (the model was trained on this machine)" * (
+                    machine.name in fit[0].machines
+                )
+                said[task] = _answer(fit[0], tables, row) + seen
+            elif suited:
+                said[task] = f"not applied: the model knows {_speeds(suited[0])}"
+            elif kinds:
+                said[task] = f"no model for this kind of machine ({own_kind})"
             else:
-                said[task] = _answer(champion, tables, row)
-                if machine.name in champion.machines:
-                    said[task] += " (the model was trained on this machine)"
+                said[task] = "no model has been trained"
         return said
 
 
@@ -73,6 +79,8 @@ def _speeds(champion: Predictor) -> str:
 
 
 def _answer(champion: Predictor, tables: MachineTables, row: dict[str, Any]) -> str:
+    if row["clarity"] is None:
+        return "not applied: no recording shows the machine running"
     if champion.task == "diagnosis":
         return _diagnosis(champion, tables, row)
     values = [row[column] for column in ANSWERS[champion.task]]
@@ -83,17 +91,16 @@ def _answer(champion: Predictor, tables: MachineTables, row: dict[str, Any]) -> 
     return f"{values[0]} of 6" if champion.task == "stage" else life_left(*values)
 
 
-def _diagnosis(champion: Predictor, tables: MachineTables, row: dict[str, Any]) -> str:
-    import pandas as pd  # only a diagnosis needs it, and it is slow to import
-
-    signals = tables.signals(row["file"])
-    signal = next(samples for (name, _), samples in signals.items() if name == row["bearing"])
-    asked = {"signal": signal, "sample_rate_hz": row["sample_rate_hz"], "rpm": row["rpm"]}
+def _diagnosis(champion: Any, tables: MachineTables, row: dict[str, Any]) -> str:
+    channel = tables.machine.bearing(row["bearing"]).channels[0]
+    signal = tables.signals(row["file"]).get((row["bearing"], channel))
+    if signal is None:
+        return f"not applied: the recording lacks channel {channel}"
     try:
-        answer = champion.predict(pd.DataFrame([asked])).iloc[0]
+        answer = champion.diagnose(signal, row["sample_rate_hz"], row["rpm"])
     except InputError as error:
         return f"not applied: {error}"
-    return f"{answer['label']} ({answer['probability']:.0%})"
+    return f"{answer.label} ({answer.probability:.0%})"
 
 
 def life_left(low_h: float, median_h: float, high_h: float) -> str:

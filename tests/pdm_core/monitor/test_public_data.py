@@ -1,3 +1,7 @@
+"""With `pytest -s`, these print the figures of docs/assess.md."""
+
+from collections import Counter
+
 import numpy as np
 import polars as pl
 import pytest
@@ -6,10 +10,19 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from scipy.signal import decimate
 
+from pdm_core import Workspace
+from pdm_core.lake import ingest
 from pdm_core.lake.history import with_history
+from pdm_core.machine import PARTS
 from pdm_core.monitor import assess
 from pdm_core.simulate import Rig
 from tests.pdm_core.monitor.plant import feature_rows, first
+
+
+def rms_alarm(rows):
+    """The simple rule to beat: three in a row at twice the median RMS of the first 50."""
+    ratio = (pl.col("std") / pl.col("std").head(50).median()).rolling_min(3).over("channel")
+    return rows.filter(ratio >= 2)["snapshot"].min()
 
 
 @pytest.fixture(scope="module")
@@ -24,8 +37,10 @@ def test_ims_bearing_1_alarms_early_stays_and_is_named(ims):
     assert set(ims["1"]["fault"][560:]) == {"outer"}
 
 
-def test_ims_neighbours_hear_it_and_the_rig_stops(ims):
+def test_ims_neighbours_hear_it_and_the_rig_stops(ims, ims_set2):
     for name, history in ims.items():
+        simple = rms_alarm(ims_set2.features.filter(bearing=name))
+        print(f"IMS {name}: alarm at {first(history, 'alarm')}, RMS rule at {simple}")
         assert set(history["state"][:500]) == {"learning", "healthy"}
         assert history["state"][-2:].to_list() == ["stopped"] * 2
         if name != "1":
@@ -59,15 +74,24 @@ def test_ims_with_a_wrong_speed_or_a_low_rate(ims_set2, factor, rpm, latest):
     )
     rows = feature_rows(machine, snapshots, Rig(sample_rate_hz=20_480 / factor, rpm=rpm))
     found = assess(machine, with_history(rows, machine))
+    print(f"1/{factor} of the rate, {rpm} rpm: alarm at {step * first(found['1'], 'alarm')}")
     assert 500 <= step * first(found["1"], "alarm") <= latest
     assert found["1"]["fault"][-1] == "outer"
     assert all("alarm" not in found[name]["state"] for name in "234")
 
 
+def test_mains_spikes_on_a_stopped_rig_are_not_damage(real_data, tmp_path):
+    [tables] = ingest(Workspace(tmp_path).lake, real_data / "samples/ims/4th_test").machines
+    for history in assess(tables.machine, tables.features).values():
+        assert history.select("state", "fault").row(-1) == ("stopped", None)
+
+
 def test_femto_bearings_alarm_in_time_and_not_early(femto):
     assert len(femto) == 6
     for tables in femto:
-        states = assess(tables.machine, tables.features)["1"]["state"]
+        history = assess(tables.machine, tables.features)["1"]
+        states, simple = history["state"], rms_alarm(tables.features)
+        print(f"{len(states)} snapshots: alarm at {first(history, 'alarm')}, RMS rule at {simple}")
         assert set(states[-15:]) == {"alarm"}
         assert "alarm" not in states[: len(states) // 3 + 1]
 
@@ -77,6 +101,11 @@ def test_cwru_parts_are_named_from_single_recordings(cwru):
     named = assess(cwru.machine, rows.drop("fault", "label"))["drive_end"]["fault"].to_numpy()
     truth = rows["fault"].to_numpy()
     is_named = np.array([part is not None for part in named])
+    lines = rows.select(f"line_{part}" for part in PARTS).to_numpy()
+    tallest = np.where(lines.max(axis=1) >= 5, np.array(PARTS)[lines.argmax(axis=1)], None)
+    for rule, parts in {"monitor": named, "tallest line": tallest}.items():
+        outcomes = zip(parts, truth, strict=True)
+        print(rule, Counter("right" if p == t else p and f"wrong on {t}" for p, t in outcomes))
     assert (truth != "normal").sum() == 60
     assert (named == truth).sum() >= 42
     assert (is_named & (named != truth)).sum() <= 3

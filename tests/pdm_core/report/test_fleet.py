@@ -2,7 +2,6 @@ from datetime import datetime, timedelta
 from xml.etree import ElementTree
 
 import numpy as np
-import pandas as pd
 import polars as pl
 import pytest
 
@@ -12,6 +11,7 @@ from pdm_core.monitor.fleet import assess_fleet
 from pdm_core.report.fleet import fleet_section
 from pdm_core.report.fleet_charts import HEIGHT, WIDTH, Chart, charts
 from pdm_core.simulate import Rig, write_labelled, write_life
+from pdm_core.tasks.diagnosis.predictor import Diagnosis
 from pdm_core.tasks.predictor import Predictor
 from pdm_core.tracking import Champions, Store
 
@@ -102,7 +102,13 @@ class Constant(Predictor):
         return pl.DataFrame([fixed | {"life_high_h": 240.0}] * features.height)
 
     def predict(self, frame):
-        return pd.DataFrame({"label": ["inner"], "probability": [0.9]})
+        raise NotImplementedError
+
+    def suits(self, machine, bearing, sample_rate_hz):
+        return machine.kind(bearing, sample_rate_hz) == self.kind
+
+    def diagnose(self, signal, sample_rate_hz, rpm):
+        return Diagnosis("inner", "inner", 0.9)
 
 
 class OneKind:
