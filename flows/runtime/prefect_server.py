@@ -93,7 +93,7 @@ def _wait(server: subprocess.Popen[bytes] | None, home: Path) -> None:
 
 
 def _flush() -> None:
-    """Send queued logs and events now; at exit, Prefect would retry a stopped server for a minute."""
+    """Send queued logs and events now. At exit, Prefect would keep retrying a stopped server."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 

@@ -6,6 +6,9 @@ from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from pdm_core.tasks.scores import Score
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 LOG_EVERY_SECONDS = 20
@@ -37,3 +40,14 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
 
         yield advance
     console.print(f"{title} ({time.monotonic() - started:.1f} s)", style="dim")
+
+
+def score_table(scores: list[Score]) -> Table:
+    """Each model's first metric; scores.csv has them all."""
+    leading: dict[tuple[str, ...], Score] = {}
+    for score in scores:
+        leading.setdefault(score[:3], score)
+    table = Table("task", "protocol", "model", "metric", "score", box=None)
+    for score in leading.values():
+        table.add_row(*score[:4], str(score))
+    return table

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from flows.runtime.options import Options
 from flows.runtime.prefect_server import prefect_server
-from flows.runtime.progress import console
+from flows.runtime.progress import console, score_table
 from pdm_core import InputError, Workspace
 from pdm_core.lake import Ingested, MachineTables, ingest
 from pdm_core.parallel import Workers
@@ -31,6 +31,7 @@ class Session:
     workers: Workers
     store: Store
     ingests: list[Ingested] = field(default_factory=list)
+    _ingested: dict[Path, list[MachineTables]] = field(default_factory=dict)
     _study_id: str = ""
 
     @property
@@ -46,6 +47,8 @@ class Session:
 
     def ingest(self, source: Path) -> list[MachineTables]:
         """Bring the lake up to date. A broken machine fails the flow, but only at its end."""
+        if source in self._ingested:
+            return self._ingested[source]
         ingested = ingest(self.workspace.lake, source, self.workers)
         self.ingests.append(ingested)
         lines = ingested.summary()
@@ -53,7 +56,7 @@ class Session:
         if len(lines) > SHOWN_LINES:
             self.say(f"... and {len(lines) - SHOWN_LINES} more")
         self.publish(data_section(self.ingests))
-        return ingested.machines
+        return self._ingested.setdefault(source, ingested.machines)
 
     @contextmanager
     def study(self, name: str, params: Mapping[str, object]) -> Iterator[Lab]:
@@ -76,12 +79,7 @@ class Session:
         """Replace this flow's part of the report, and show its scores."""
         publish(self.workspace.reports, section)
         if section.scores:
-            from rich.table import Table
-
-            table = Table("task", "protocol", "model", "metric", "score", "repeats", box=None)
-            for score in section.scores:
-                table.add_row(*score[:4], str(score), str(score.repeats))
-            console.print(table, soft_wrap=False)
+            console.print(score_table(section.scores), soft_wrap=False)
             if section.simulated:
                 self.say("These scores are on simulated data.")
 

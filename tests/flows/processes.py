@@ -1,0 +1,57 @@
+"""Run flows as users do, and see what they leave behind."""
+
+import os
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).parents[2]
+MARK = "PDM_TEST_MARK"
+
+
+class Command:
+    """`python ARGUMENTS` in its own process group, with a mark that its descendants inherit."""
+
+    def __init__(self, *arguments, environment=None):
+        self.mark = uuid.uuid4().hex
+        clean = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "MLFLOW_"))}
+        self.process = subprocess.Popen(
+            [sys.executable, *map(str, arguments)],
+            cwd=ROOT,
+            env=clean | {MARK: self.mark} | (environment or {}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+
+    def finish(self, status=0):
+        try:
+            self.stdout, self.stderr = self.process.communicate(timeout=600)
+        finally:
+            self.process.kill()
+        assert self.process.returncode == status, self.stderr
+        return self
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 300
+        while not condition():
+            assert self.process.poll() is None, self.process.communicate()[1]
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    def alive(self):
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get(MARK) == self.mark:
+                    found.append(process)
+        return found
+
+    def survivors(self, grace):
+        return [process.cmdline() for process in psutil.wait_procs(self.alive(), grace)[1]]

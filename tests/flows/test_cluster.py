@@ -1,0 +1,28 @@
+from pathlib import Path
+
+from flows.runtime import Options, main
+from pdm_core.trials import Lab
+from tests.flows.processes import Command
+from tests.toy import toy
+
+
+def with_a_killer(options, session):
+    folder = Path(options.workspace)
+    trials = [toy(folder, value, fate="kill" if value == 2 else "succeed") for value in range(4)]
+    outcomes = Lab(folder, session.workers).attempt(trials)
+    print([outcome and outcome.metrics["score"] for outcome in outcomes])
+
+
+def test_a_trial_that_kills_its_worker_costs_only_itself(tmp_path):
+    environment = {
+        "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"
+    }  # sooner than after 4 deaths
+    command = Command(
+        "-m", "tests.flows.test_cluster", "--workspace", tmp_path, environment=environment
+    )
+    assert command.finish().stdout == "[0.0, 0.1, None, 0.3]\n"
+    assert command.survivors(grace=2) == []
+
+
+if __name__ == "__main__":
+    main("killer", Options, with_a_killer)

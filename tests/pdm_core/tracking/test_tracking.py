@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+
+from pdm_core import Workspace
+from pdm_core.lstm import Lstm, Network
+from pdm_core.tasks.health.predictor import HealthPredictor
+from pdm_core.tracking import Champions, Store, study
+from pdm_core.trials import Lab
+from tests.toy import toy
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    return Store(Workspace(tmp_path))
+
+
+def runs_by_name(store):
+    runs = store.client.search_runs([store.experiment_id])
+    assert len({run.info.run_name for run in runs}) == len(runs)
+    return {run.info.run_name: run for run in runs}
+
+
+def test_trials_nest_under_their_groups_once_even_after_an_interruption(store, tmp_path):
+    trials = [toy(tmp_path, 1, name="one"), toy(tmp_path, 2, name="two", fate="raise")]
+
+    def attempt(interrupted):
+        with (
+            study(store, "top", {"seed": 0}, {}) as run,
+            Lab(tmp_path, tracker=run).group("GA") as lab,
+        ):
+            lab.attempt(trials)
+            if interrupted:
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        attempt(interrupted=True)
+    assert "RUNNING" not in {run.info.status for run in runs_by_name(store).values()}
+    attempt(interrupted=False)
+    attempt(interrupted=False)
+
+    runs = runs_by_name(store)
+    top, group, good, bad = (runs.pop(n) for n in ("top", "GA", "one, seed 0", "two, seed 0"))
+    assert not runs
+    assert [r.info.status for r in (top, group, good, bad)] == ["FINISHED"] * 3 + ["FAILED"]
+    assert group.data.tags["mlflow.parentRunId"] == top.info.run_id
+    assert good.data.tags["mlflow.parentRunId"] == group.info.run_id
+    assert good.data.params["data.fingerprint"] == trials[0].data.fingerprint
+    assert (good.data.params["seed"], good.data.metrics["score"]) == ("0", 0.1)
+    assert good.data.metrics["seconds"] > 0
+    curve = store.client.get_metric_history(good.info.run_id, "epoch/loss")
+    assert sorted((point.step, point.value) for point in curve) == [(0, 3), (1, 2), (2, 1)]
+    assert "2 is unlucky" in bad.data.tags["error"]
+
+
+def predictor(seed, kind):
+    return HealthPredictor(
+        task="stage",
+        kind=kind,
+        machines=["pump"],
+        rpm_range=None,
+        networks=[Network.initial(Lstm(units=(3,)), 1, 7, np.random.default_rng(seed))],
+        inputs={"features": ["rms"], "steps": 2},
+        scaler={"offset": [0], "scale": [1], "softened": False},
+        typical_baseline=[None],
+    )
+
+
+def test_a_quick_model_is_champion_only_where_no_default_one_is(store):
+    champions = Champions(store)
+    assert champions.load("stage", "a") is None
+    assert not store.exists()
+    with study(store, "top", {}, {}) as run:
+        run_id = run.id
+    entries = [(1, "a", "quick"), (2, "a", "default"), (3, "a", "quick"), (4, "b", "quick")]
+    for seed, kind, profile in [*entries, entries[1]]:
+        champions.register(predictor(seed, kind), profile, run_id)
+
+    assert len(store.client.search_model_versions()) == 4
+    assert sorted(champions.kinds("stage")) == ["a", "b"]
+    assert champions.load("stage", "a").key == predictor(2, "a").key
+    assert champions.load("stage", "b").key == predictor(4, "b").key
+    assert int(store.client.get_model_version_by_alias("bearing-stage", "champion").version) == 2
