@@ -79,10 +79,10 @@ def _add_lives(section: Section, study: LifeStudy) -> None:
     shown = "" if len(study.lives) <= DRAWN_LIVES else f" The first {DRAWN_LIVES} lives are drawn."
     section.figure(
         _intervals(study, unit, hours),
-        f"Each life as predicted by a model that was tuned, trained and calibrated without it.{shown}",
+        f"Each life as seen by a model that was tuned, trained and calibrated without it.{shown}",
     )
     section.table(
-        ["life", f"length ({unit})", "coverage", *(f"loss: {name}" for name in MODELS.values())],
+        ["life", f"length ({unit})", "coverage", *(f"{model} loss" for model in MODELS)],
         [
             [
                 life.name,

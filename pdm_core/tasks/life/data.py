@@ -27,7 +27,7 @@ def log_hours_left(life: Life) -> np.ndarray:
 
 
 def failure_groups(lives: Sequence[Life]) -> np.ndarray:
-    """A number for each life. Bearings that failed together share one: each gives the other away."""
+    """A number for each life. Those that ended together share one: each gives the other away."""
     numbers: dict[object, int] = {}
     keys = [(life.machine, life.failed_at) for life in lives]
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])

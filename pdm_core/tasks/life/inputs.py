@@ -36,7 +36,7 @@ def life_inputs(rows: pl.DataFrame) -> np.ndarray:
 
 def _levels(rows: pl.DataFrame, names: tuple[str, ...]) -> pl.DataFrame:
     """Log levels as they would be at the life's first speed, if they grow in step with speed."""
-    speed = pl.col("rpm").cast(pl.Float64).log().forward_fill()
+    speed = pl.when(pl.col("rpm") > 0).then("rpm").log().forward_fill()
     faster = (speed - speed.drop_nulls().first()).fill_null(0)
     return rows.select(_smooth(pl.col(names).cast(pl.Float64).clip(SILENCE).log() - faster))
 

@@ -10,7 +10,7 @@ import polars as pl
 from pdm_core.datasets.lives import running_lives
 from pdm_core.errors import InputError
 from pdm_core.tasks.life.data import life_sequences
-from pdm_core.tasks.life.inputs import COLUMNS
+from pdm_core.tasks.life.inputs import COLUMNS, INPUTS
 from pdm_core.tasks.life.model import LifeModel
 from pdm_core.tasks.predictor import Predictor
 
@@ -31,7 +31,7 @@ class LifePredictor(Predictor):
     def answers(self, features: pl.DataFrame) -> pl.DataFrame:
         """Hours left at 10%, 50% and 90% for each feature row, from what was known at its time.
 
-        Null where the machine is not running, the time is unknown or the speed is unfamiliar.
+        Null where the machine is not running, the time is unknown, or the speed or age is new.
         """
         features = _checked(features)
         lives = [rows for rows in running_lives(features) if not rows["time"].has_nulls()]
@@ -43,9 +43,11 @@ class LifePredictor(Predictor):
         )
 
     def _answer(self, rows: pl.DataFrame) -> pl.DataFrame:
-        hours = np.exp(self.model.log_hours(self.networks, life_sequences(rows)))
+        sequences = life_sequences(rows)
+        hours = np.exp(self.model.log_hours(self.networks, sequences))
         answers = rows.select(KEYS).hstack(pl.DataFrame(hours, ANSWERS, orient="row"))
-        return answers.filter(self.knows_speed(rows["rpm"].to_numpy()))
+        knows_age = self.model.knows_age(sequences[:, -1, INPUTS.index("age_h")])
+        return answers.filter(knows_age & self.knows_speed(rows["rpm"].to_numpy()))
 
 
 def _checked(features: pl.DataFrame) -> pl.DataFrame:

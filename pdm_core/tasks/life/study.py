@@ -86,7 +86,7 @@ class LifeStudy:
 
 
 def trainable(kinds: Mapping[str, list[Life]]) -> tuple[list[list[Life]], list[str]]:
-    """The lives of each kind with enough failures, most last, and why any others are passed over."""
+    """The lives of each kind with enough failures, most last, and why others are passed over."""
     enough, reasons = [], []
     for kind, recorded in kinds.items():
         lives = []
@@ -115,10 +115,14 @@ def study_life(
     """Score the whole procedure, search included, on unseen bearings; then run it on all lives."""
     groups = data.arrays["group"]
     fold_of = bearing_folds(groups, budget.outer_folds)
+    held = [tuple(np.unique(groups[fold_of == fold]).tolist()) for fold in np.unique(fold_of)]
+    # Every search begins with these, and one batch keeps the workers busier than a batch each.
+    with lab.group("starting recipes") as inner:
+        starts = [Recipe.of(genome, budget.epochs) for genome in (CAUTIOUS, TRUSTING)]
+        inner.attempt([_trial(data, r, out, budget, seed) for out in [*held, ()] for r in starts])
     folds = []
-    for fold in np.unique(fold_of):
-        left_out = tuple(np.unique(groups[fold_of == fold]).tolist())
-        with lab.group(f"search without fold {fold + 1}") as inner:
+    for number, left_out in enumerate(held, start=1):
+        with lab.group(f"search without fold {number}") as inner:
             folds.append(tune(inner, data, left_out, budget, seed))
     with lab.group("search on all lives") as inner:
         final = tune(inner, data, (), budget, seed)

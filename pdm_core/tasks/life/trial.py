@@ -1,5 +1,7 @@
 """One recipe, cross-validated over the bearings that it may see."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from pdm_core.datasets.splits import bearing_folds
@@ -34,6 +36,8 @@ class LifeTrial(HeldOutTrial):
     calibrates the interval. The left-out lives are not read at all.
     """
 
+    version: ClassVar[int] = 2
+
     recipe: Recipe
     folds: int
 
@@ -62,7 +66,10 @@ class LifeTrial(HeldOutTrial):
         rows, predicted = np.concatenate(checked), np.concatenate(predictions)
         widening = calibrate(targets[rows], predicted, lives[rows])
         scored = targets[rows], np.sort(predicted, axis=1), lives[rows]
-        model = LifeModel(recipe=self.recipe, scaling=scaling, widening=widening)
+        longest_h = float(np.exp(log_left.max()))
+        model = LifeModel(
+            recipe=self.recipe, scaling=scaling, widening=widening, longest_h=longest_h
+        )
         return Outcome(
             {f"val_{name}": value for name, value in interval_metrics(*scored).items()},
             arrays={
