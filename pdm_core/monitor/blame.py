@@ -36,24 +36,27 @@ def blame(own: Evidence, machine: list[Evidence]) -> Blame:
         source=np.full(count, NOBODY),
         others_run=np.zeros(count, dtype=bool),
     )
-    has_impacts, is_raised = (own.clarity >= 1).any(axis=1), own.is_raised
+    always_runs = own.is_running.all()
     loudest = np.zeros(count)
     for index, other in enumerate(machine):
-        if other is own or not (has_impacts | is_raised | ~own.is_running).any():
+        may_hear = own.ever_shakes and other.ever_shakes
+        if other is own or (always_runs and not may_hear):
             continue
         mine, theirs, together = _latest(own, other)
         found.others_run[mine[together]] |= other.is_running[theirs[together]]
+        if not may_hear:
+            continue
 
-        both = has_impacts[mine] & (other.clarity[theirs] >= 1).any(axis=1)
+        both = own.has_impacts[mine] & other.has_impacts[theirs]
         heard = np.zeros_like(found.impacts_heard)
         heard[mine[both]], loud = _heard(own, other, mine[both], theirs[both], together[both])
         found.impacts_heard[:] |= heard
         found.in_doubt[mine[both]] |= loud
 
-        is_suspect = other.is_raised | (other.changes.growth >= 1).any(axis=1)
+        is_suspect = other.is_raised | (other.has_impacts & (other.changes.growth >= 1).any(axis=1))
         share = np.where(heard[mine].any(axis=1), 1, HEARD_SHARE)
         is_less = own.changes.excess_g[mine] < share * other.changes.excess_g[theirs]
-        level = is_raised[mine] & is_suspect[theirs] & is_less
+        level = own.is_raised[mine] & is_suspect[theirs] & is_less
         found.level_heard[mine] |= level
 
         # A neighbour that only passes the vibration on is not its source.

@@ -1,6 +1,7 @@
 """What each snapshot of one bearing shows, over all its channels, before any blame."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -33,17 +34,25 @@ class Evidence:
     size_g: np.ndarray
     origin: np.ndarray
 
-    @property
+    @cached_property
     def times(self) -> np.ndarray:
         return self.snapshots["time"].to_numpy()
 
-    @property
+    @cached_property
     def is_running(self) -> np.ndarray:
         return self.running.any(axis=1)
 
-    @property
+    @cached_property
     def is_raised(self) -> np.ndarray:
         return self.changes.rise >= self.changes.rise_limit**WATCH_SHARE
+
+    @cached_property
+    def has_impacts(self) -> np.ndarray:
+        return (self.clarity >= 1).any(axis=1)
+
+    @cached_property
+    def ever_shakes(self) -> bool:
+        return bool((self.has_impacts | self.is_raised).any())
 
 
 def gather(bearing: Bearing, rows: pl.DataFrame) -> Evidence:

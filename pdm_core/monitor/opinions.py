@@ -110,4 +110,4 @@ def life_left(low_h: float, median_h: float, high_h: float) -> str:
 def duration(hours: float) -> str:
     if hours < 1.5:
         return f"{hours * 60:.0f} min"
-    return f"{hours:.0f} h" if hours < 72 else f"{hours / 24:,.0f} days"
+    return f"{hours:.2g} h" if hours < 72 else f"{hours / 24:,.0f} days"

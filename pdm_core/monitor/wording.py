@@ -97,8 +97,8 @@ def _trouble(row: Row) -> tuple[str, str]:
         found = "there are repeating impacts, from a part that cannot be told."
     else:
         found = "broadband vibration has risen, from a part that cannot be told."
-    if (row["overall_rise"] or 0) >= 1.5:
-        found += f" Vibration is {row['overall_rise']:.1f} times its baseline."
+    if (rise := max(row["overall_rise"] or 0, row["band_rise"] or 0)) >= 1.5:
+        found += f" Vibration is {rise:.1f} times its baseline."
     if row["condition"] == "watch":
         return found, "Check the lubrication, record more often and have a spare ready."
     if (row["rise"] or 0) >= (row["rise_limit"] or 1):
