@@ -92,7 +92,7 @@ def _corpus(members: list[Member], folder: Path) -> Corpus:
         .drop_nulls("label")
         .unique("file", keep="first", maintain_order=True)
         .select(*COLUMNS, *CWRU_COLUMNS * is_cwru, "std")
-        .cast({"rpm": pl.Float64})
+        .with_columns(pl.col("rpm").cast(pl.Float64).replace(0, None))
         for tables, bearing in members
     )
     if is_cwru:

@@ -25,6 +25,7 @@ FLOOR_POINTS = 128
 WHITENED_FROM = 0.05  # of half the sample rate
 NOISE_HEIGHT = 1.0  # about what the best slip finds where there is no line
 LEVEL_JITTER = 0.15  # in deviations of the training levels
+SILENT_SHARE = 0.5
 DRAWS = 512
 
 
@@ -85,6 +86,9 @@ class LineRecipe(Frozen):
         # A level shows that a bearing is damaged. It would also show which bearing it is.
         levels[classes != NORMAL] = rng.permutation(levels[classes != NORMAL])
         levels += rng.normal(0, LEVEL_JITTER, DRAWS)
+        # A damaged ball often turns its defect away from the races, and then shows no line.
+        silent = (classes == BALL) & (rng.random(DRAWS) < SILENT_SHARE)
+        lines[silent] = rng.choice(lines[classes == NORMAL], silent.sum())
         if self.swap_races:
             swapped = rng.random(DRAWS) < 0.5
             lines[swapped, :, :2] = lines[swapped][:, :, 1::-1]

@@ -16,15 +16,15 @@ PAPER_WINDOW, PAPER_UNITS, PAPER_STEP_WIDTH = 256, (64, 32, 32), 16
 PUBLISHED_ACCURACY = {"paper": 0.9865, "load_2hp": 0.978, "load_3hp": 0.984}
 
 GENES = (
-    Gene("log2 of the frame", 6, 9),
-    Gene("steps", 2, 8),
+    Gene("log2 of the frame", 7, 9),
+    Gene("steps", 2, 6),
     Gene("layers", 1, 3),
-    Gene("units", 24, 96),
+    Gene("units", 32, 96),
     Gene("learning rate, in thousandths", 3, 15),
     Gene("gain curves, dB", 3, 6),
     Gene("lowest SNR, dB", -6, -2),
 )
-START: Genome = (7, 4, 1, 48, 10, 4, -3)
+START: Genome = (9, 2, 1, 80, 10, 4, -3)
 # Half a second of signal then holds two windows, unless the shaft is slow.
 WINDOW_S, FEWEST_TURNS, USUAL_TURNS = 1 / 3, 4, 10
 LONGEST_WINDOW = 2**15
