@@ -85,7 +85,8 @@ def _answer(champion: Predictor, tables: MachineTables, row: dict[str, Any]) -> 
         return _diagnosis(champion, tables, row)
     values = [row[column] for column in ANSWERS[champion.task]]
     if None in values:
-        return "not applied: it needs a dated recording with every sensor working"
+        needs = "not applied: it needs every channel working"
+        return needs + ", a time, and an age near the lives trained on" * (champion.task == "life")
     if champion.task == "onset":
         return "damaged" if values[0] else "not damaged"
     return f"{values[0]} of 6" if champion.task == "stage" else life_left(*values)
