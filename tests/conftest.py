@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import flows  # noqa: F401 - like the next, it turns telemetry off for all that tests start
+import pdm_core.tracking  # noqa: F401
 from pdm_core import Workspace
 from pdm_core.lake import ingest
 

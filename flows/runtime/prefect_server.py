@@ -11,14 +11,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-QUIET = {
-    "DO_NOT_TRACK": "1",
-    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
-    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-    # Without a server, each Dask worker would otherwise start one of its own.
-    "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
-}
 START_SECONDS = 180
 
 
@@ -29,7 +21,6 @@ def prefect_server(home: Path) -> Iterator[Callable[[], None]]:
     Call this before Prefect is imported. It yields a function that waits for the server, so that
     other start-up work can go on meanwhile.
     """
-    os.environ.update(QUIET)
     # Logs go to the run's page in Prefect; the terminal has our own progress.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     home.mkdir(exist_ok=True)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from pdm_core.tasks.predictor import Predictor
 
 SHOWN_LINES = 50
+Body = Callable[[Any, "Session"], None]  # a flow's work, given its options
 
 
 @dataclass
@@ -84,29 +85,36 @@ class Session:
                 self.say("These scores are on simulated data.")
 
 
-def run_flow(name: str, options: Options, body: Callable[[Any, Session], None]) -> None:
+def run_flow(name: str, options: Options, body: Body) -> None:
     """Start what the flow needs, run it under Prefect, and stop all that was started."""
     workspace = Workspace(options.workspace_folder())
     with workspace.writing(), prefect_server(workspace.path / "prefect") as wait_for_server:
         console.print(f"Starting flows.{name} in {workspace.path}", style="dim")
         from prefect import flow
 
-        from flows.runtime.cluster import DaskWorkers
-
+        # Parameters travel with every task, so they are plain values, there for the UI to show.
         @flow(name=name, description=type(options).__doc__, persist_result=False)
         def run(settings: dict[str, Any]) -> None:
-            with ExitStack() as cleanup:
-                workers = DaskWorkers(options.scheduler, workspace.path / "dask", cleanup)
-                session = Session(workspace, workers, Store(workspace))
-                body(options, session)
-            report = workspace.reports / "report.html"
-            _link(report.as_uri(), "Report")
-            session.say(f"Report: {report}")
-            if broken := [machine for each in session.ingests for machine in each.broken]:
-                raise InputError(f"left out, for the causes above: {', '.join(broken)}")
+            run_session(workspace, options, body)
 
         wait_for_server()
         run(options.model_dump(mode="json"))
+
+
+def run_session(workspace: Workspace, options: Options, body: Body) -> None:
+    """The inside of every Prefect flow. The caller holds the workspace's lock."""
+    from flows.runtime.cluster import DaskWorkers
+
+    with ExitStack() as cleanup:
+        workers = DaskWorkers(options.scheduler, workspace.path / "dask", cleanup)
+        session = Session(workspace, workers, Store(workspace))
+        body(options, session)
+    if session.ingests:
+        report = workspace.reports / "report.html"
+        _link(report.as_uri(), "Report")
+        session.say(f"Report: {report}")
+    if broken := [machine for each in session.ingests for machine in each.broken]:
+        raise InputError(f"left out, for the causes above: {', '.join(broken)}")
 
 
 def _link(address: str, text: str) -> None:

@@ -71,7 +71,7 @@ def draw_matrix(
 
 def confusion_matrices(counts: Mapping[str, np.ndarray], classes: Sequence[str]) -> Markup:
     """A panel for each title; cells are shaded by their share of the true class."""
-    side = 2.2 + 0.22 * len(classes)
+    side = max(3.2, 2.2 + 0.22 * len(classes))
     figure, grid = panels(len(counts), max(1, int(11.5 // side)), (side, side))
     for axes, (title, matrix) in zip(grid, counts.items(), strict=True):
         shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)

@@ -1,7 +1,7 @@
 """Feature selection: a correlation filter, and two ask/tell searches over subsets."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
@@ -11,16 +11,15 @@ Subset = tuple[str, ...]
 def drop_correlated(names: Sequence[str], correlation: np.ndarray, limit: float) -> Subset:
     """Drop features until no pair's correlation exceeds `limit` in size.
 
-    Of the most correlated pair, the one that is more correlated with all the others goes.
+    The feature with the most such partners stays as their representative, and they go. On a tie,
+    the earlier name stays.
     """
-    size = np.abs(correlation) * (1 - np.eye(len(names)))
-    kept = list(names)
-    while size.max() > limit:
-        pair = np.unravel_index(size.argmax(), size.shape)
-        dropped = max(pair, key=lambda index: size[index].sum())
-        size = np.delete(np.delete(size, dropped, 0), dropped, 1)
-        del kept[dropped]
-    return tuple(kept)
+    strong = (np.abs(correlation) > limit) & ~np.eye(len(names), dtype=bool)
+    kept = np.full(len(names), True)
+    while strong.any():
+        kept &= ~strong[strong.sum(axis=1).argmax()]
+        strong &= np.outer(kept, kept)
+    return tuple(compress(names, kept))
 
 
 class _SubsetSearch:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pdm_core.storage import replacing
 from pdm_core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -20,7 +22,7 @@ class Store:
         self._database = workspace.path / "mlflow.db"
         self._artifacts = workspace.path / "artifacts"
         self._chosen = os.environ.get("MLFLOW_TRACKING_URI")
-        self.uri = self._chosen or f"sqlite:///{self._database}"
+        self.uri = self._chosen or _sqlite_uri(self._database)
 
     def exists(self) -> bool:
         return bool(self._chosen) or self._database.exists()
@@ -29,6 +31,12 @@ class Store:
     def client(self) -> MlflowClient:
         from mlflow import MlflowClient
 
+        if self._is_server:
+            self._check_server()
+        elif not self.exists():
+            # MLflow cannot open a database whose creation was interrupted.
+            with replacing(self._database) as draft:
+                MlflowClient(_sqlite_uri(draft))
         return MlflowClient(self.uri, self.uri)
 
     @cached_property
@@ -47,6 +55,21 @@ class Store:
         ui = self.uri.rstrip("/") if self._is_server else DEFAULT_UI
         return f"{ui}/#/experiments/{self.experiment_id}/runs/{run_id}"
 
+    def _check_server(self) -> None:
+        """Fail at once; MLflow's client would retry a server that is down for minutes."""
+        import requests
+
+        try:
+            requests.get(f"{self.uri.rstrip('/')}/health", timeout=10)
+        except requests.exceptions.SSLError:
+            pass  # it is up, and MLflow has certificate settings of its own
+        except requests.RequestException:
+            raise ConnectionError(f"MLFLOW_TRACKING_URI {self.uri}: no MLflow server") from None
+
     @property
     def _is_server(self) -> bool:
         return self.uri.startswith(("http://", "https://"))
+
+
+def _sqlite_uri(path: Path) -> str:
+    return "sqlite:///" + str(path).replace("%", "%25").replace("?", "%3F")

@@ -17,15 +17,15 @@ MARK = "PDM_TEST_MARK"
 class Command:
     """`python ARGUMENTS` in its own process group, with a mark that its descendants inherit."""
 
-    def __init__(self, *arguments, environment=None):
+    def __init__(self, *arguments, environment=None, log=subprocess.PIPE):
         self.mark = uuid.uuid4().hex
         clean = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "MLFLOW_"))}
         self.process = subprocess.Popen(
             [sys.executable, *map(str, arguments)],
             cwd=ROOT,
             env=clean | {MARK: self.mark} | (environment or {}),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
             text=True,
             start_new_session=True,
         )

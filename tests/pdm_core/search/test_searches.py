@@ -59,11 +59,11 @@ def test_the_ga_stops_without_gain_and_prefers_the_cheaper_on_a_tie():
     assert rounds[0][0] == search.best == (2, 1, 10)
 
 
-def test_the_filter_drops_the_more_redundant_of_a_pair():
+def test_the_filter_keeps_the_feature_that_represents_the_most():
     correlation = np.array(
         [[1, 0.9, 0.1, 0], [0.9, 1, -0.8, 0], [0.1, -0.8, 1, 0.75], [0, 0, 0.75, 1]]
     )
-    assert drop_correlated("abcd", correlation, 0.75) == ("a", "c", "d")
+    assert drop_correlated("abcd", correlation, 0.75) == ("b", "d")
 
 
 def test_every_subset_is_the_papers_fourteen():

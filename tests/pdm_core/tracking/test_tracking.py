@@ -12,7 +12,7 @@ from tests.toy import toy
 @pytest.fixture
 def store(tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    return Store(Workspace(tmp_path))
+    return Store(Workspace(tmp_path / "Müller's 100%41 #1?"))
 
 
 def runs_by_name(store):
@@ -66,7 +66,7 @@ def predictor(seed, kind):
     )
 
 
-def test_a_quick_model_is_champion_only_where_no_default_one_is(store):
+def test_a_quick_model_is_champion_only_where_no_default_one_is(store, tmp_path):
     champions = Champions(store)
     assert champions.load("stage", "a") is None
     assert not store.exists()
@@ -77,6 +77,7 @@ def test_a_quick_model_is_champion_only_where_no_default_one_is(store):
         champions.register(predictor(seed, kind), profile, run_id)
 
     assert len(store.client.search_model_versions()) == 4
+    assert len(list(tmp_path.iterdir())) == 1
     assert sorted(champions.kinds("stage")) == ["a", "b"]
     assert champions.load("stage", "a").key == predictor(2, "a").key
     assert champions.load("stage", "b").key == predictor(4, "b").key

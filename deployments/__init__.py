@@ -1,0 +1,1 @@
+"""The flows as Prefect deployments. `python -m deployments` serves them."""

@@ -1,0 +1,34 @@
+"""Each flow as an importable Prefect flow, whose form is its options model."""
+
+from typing import Any
+
+from flows import assess, diagnosis, download, full, ingest, life, stages
+from flows.runtime import Options
+from flows.runtime.session import Body, run_session
+from pdm_core import Workspace
+
+# isort: split
+from prefect import Flow  # after `flows`, which turns telemetry off
+
+
+def _as_flow(name: str, model: type[Options], body: Body) -> Flow[..., None]:
+    def run(options: Any) -> None:
+        workspace = Workspace(options.workspace_folder())
+        with workspace.writing():
+            run_session(workspace, options, body)
+
+    run.__annotations__["options"] = model
+    # A run's process finds its flow again under this name in this module.
+    run.__name__ = run.__qualname__ = f"{name}_flow"
+    return Flow(run, name=name, description=model.__doc__, persist_result=False)
+
+
+assess_flow = _as_flow("assess", assess.AssessOptions, assess.assess)
+diagnosis_flow = _as_flow("diagnosis", diagnosis.DiagnosisOptions, diagnosis.diagnosis)
+download_flow = _as_flow("download", download.DownloadOptions, download.download)
+full_flow = _as_flow("full", full.FullOptions, full.full)
+ingest_flow = _as_flow("ingest", ingest.IngestOptions, ingest.ingest)
+life_flow = _as_flow("life", life.LifeOptions, life.life)
+stages_flow = _as_flow("stages", stages.StagesOptions, stages.stages)
+
+FLOWS = [value for value in list(globals().values()) if isinstance(value, Flow)]
