@@ -1,12 +1,10 @@
-"""Time our work beside its peers, in turns, on the same core, and print the medians as CSV."""
+"""Time our work beside its peers, in turns on one Dask worker, and print the medians as CSV."""
 
 import argparse
 import csv
 import sys
-from itertools import chain
+import tempfile
 from pathlib import Path
-
-from threadpoolctl import threadpool_limits
 
 from benchmarks.row import Row
 
@@ -16,15 +14,24 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="one run of each, not three")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="also write the table here")
     options = parser.parse_args()
-    from benchmarks import train
+    from distributed import Client
 
+    from benchmarks import train
+    from flows.runtime.cluster import local_cluster
+
+    repeats = 1 if options.quick else 3
+    # Memory comes first, before Keras has grown the heap.
+    jobs = [(train.memory,), *((train.speed, shape, repeats) for shape in train.SHAPES)]
     table = [[*Row._fields, "ratio"]]
     screen = csv.writer(sys.stdout, lineterminator="\n")
     screen.writerow(table[0])
-    with threadpool_limits(1):
-        # Memory comes first, before Keras has grown the heap.
-        for row in chain(train.memory(), train.speed(1 if options.quick else 3)):
-            table.append(row.cells())
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        local_cluster(1, Path(scratch)) as address,
+        Client(address) as client,
+    ):
+        for job in jobs:
+            table.append(client.submit(*job).result().cells())
             screen.writerow(table[-1])
             sys.stdout.flush()
     if options.csv:

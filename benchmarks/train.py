@@ -1,7 +1,7 @@
 """One training of the stage model's shape, set-up included, by our trainer and by Keras."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from statistics import median
 
 import numpy as np
@@ -52,19 +52,21 @@ def _seconds(work: Callable[..., None], shape: tuple[int, int, int]) -> float:
     return time.perf_counter() - started
 
 
-def speed(repeats: int) -> Iterator[Row]:
+def speed(shape: tuple[int, int, int], repeats: int) -> Row:
     import keras  # noqa: F401 - imports count on neither side
 
-    for shape in SHAPES:
-        pairs = [(_seconds(ours, shape), _seconds(keras_fit, shape)) for _ in range(repeats)]
-        yield Row("train", str(shape), "Keras fit", *map(median, zip(*pairs, strict=True)), "s")
+    pairs = [(_seconds(ours, shape), _seconds(keras_fit, shape)) for _ in range(repeats)]
+    own, peer = map(median, zip(*pairs, strict=True))
+    return Row("train", str(shape), "Keras fit", own, peer, "s")
 
 
-def memory() -> Iterator[Row]:
+def memory() -> Row:
     """Resident memory after 200 trials drawn from the paper's search space, and after 20."""
     rng, resident = np.random.default_rng(0), []
     for seed in range(200):
         steps, layers, units = rng.integers([2, 1, 10], [11, 6, 151]).tolist()
         train(Lstm(units=(units,) * layers, epochs=2), *examples(steps), seed=seed)
         resident.append(psutil.Process().memory_info().rss / 2**20)
-    yield Row("memory", "after 200 trials", "ourselves after 20", resident[-1], resident[19], "MiB")
+    return Row(
+        "memory", "after 200 trials", "ourselves after 20", resident[-1], resident[19], "MiB"
+    )

@@ -10,6 +10,7 @@ from flows.diagnosis import train_diagnosis
 from flows.life import train_life
 from flows.runtime import Session, TrainingOptions, main
 from flows.stages import train_stages
+from pdm_core import InputError
 from pdm_core.simulate import write_labelled, write_life
 
 
@@ -36,15 +37,22 @@ class FullOptions(TrainingOptions):
 def full(options: FullOptions, session: Session) -> None:
     if options.is_demonstration:
         demonstrate(options, session)
+        return
+    steps = [(train_stages, options.ims), (train_diagnosis, options.cwru)]
     # Bad data in either folder should show before any training starts.
     for source in filter(None, [options.ims, options.cwru]):
         session.ingest(source)
-    if options.ims:
-        train_stages(options.ims, options, session)
-    if options.cwru:
-        train_diagnosis(options.cwru, options, session)
+    causes = []
+    for train, folder in steps:
+        try:
+            if folder:
+                train(folder, options, session)
+        except InputError as error:  # too little to train one model is no reason to skip the rest
+            causes.append(str(error))
     if options.ims:
         print(report_fleet(session, options.ims).summary())
+    if causes:
+        raise InputError("; ".join(causes))
 
 
 def demonstrate(options: TrainingOptions, session: Session) -> None:

@@ -8,7 +8,7 @@ from pdm_core.datasets.lives import Life, finished_lives
 from pdm_core.lake import MachineTables
 from pdm_core.report import Section
 from pdm_core.report.health import add_health
-from pdm_core.tasks.health.data import health_dataset, why_unusable
+from pdm_core.tasks.health.data import health_dataset, is_paper_life, why_unusable
 from pdm_core.tasks.health.recipes import HealthTask
 from pdm_core.tasks.health.study import REPEATS, Studied, Study
 
@@ -25,7 +25,10 @@ def stages(options: StagesOptions, session: Session) -> None:
 
 def train_stages(source: Path, options: TrainingOptions, session: Session) -> None:
     by_kind = _usable_lives(source, session.ingest(source), session)
-    simulated = any(lives[0].simulated for lives in by_kind)
+    if options.profile == "paper":
+        # The paper used one life; IMS Set 3 is of the same kind, and would otherwise join it.
+        by_kind = [[life] for lives in by_kind for life in lives if is_paper_life(life)] or by_kind
+    simulated = all(lives[0].simulated for lives in by_kind)
     section = Section(name="stages", title="Health stages", simulated=simulated)
     repeats = options.repeats or REPEATS[options.profile]
     for lives in by_kind:
@@ -46,7 +49,7 @@ def train_stages(source: Path, options: TrainingOptions, session: Session) -> No
 def _usable_lives(
     source: Path, machines: list[MachineTables], session: Session
 ) -> list[list[Life]]:
-    """The lives of each kind of machine, the kind with the most snapshots last."""
+    """The lives of each kind of machine, the real kind with the most snapshots last."""
     by_kind, causes = [], []
     for lives in finished_lives(machines).values():
         verdicts = [(life, why_unusable(life)) for life in lives]
@@ -58,7 +61,9 @@ def _usable_lives(
         raise InputError(f"{source}: {'; '.join(causes) or nothing}")
     for cause in causes:
         session.say(cause)
-    return sorted(by_kind, key=lambda lives: sum(life.rows.height for life in lives))
+    return sorted(
+        by_kind, key=lambda lives: (not lives[0].simulated, sum(life.rows.height for life in lives))
+    )
 
 
 if __name__ == "__main__":

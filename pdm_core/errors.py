@@ -1,4 +1,4 @@
-"""Errors that the user can mend, as opposed to bugs."""
+"""Errors that the command line shows as one line, as opposed to bugs."""
 
 
 class InputError(ValueError):
@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class BadFile(InputError):
     """One raw file is unusable. The message is the cause; the lake adds the file's name."""
+
+
+class TrialError(RuntimeError):
+    """A training failed, and the work cannot go on without it."""

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from flows.runtime.options import Options
 from flows.runtime.session import Session, run_flow
-from pdm_core import InputError
+from pdm_core.errors import InputError, TrialError
 
 FlowOptions = TypeVar("FlowOptions", bound=Options)
 
@@ -21,7 +21,7 @@ def main(name: str, model: type[FlowOptions], body: Callable[[FlowOptions, Sessi
         signal.signal(number, signal.default_int_handler)
     try:
         run_flow(name, parse(name, model, sys.argv[1:]), body)
-    except (InputError, OSError) as error:
+    except (InputError, OSError, TrialError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         print("interrupted; the same command resumes where this one stopped", file=sys.stderr)
@@ -58,4 +58,4 @@ def parse(name: str, model: type[FlowOptions], arguments: list[str]) -> FlowOpti
     except ValidationError as error:
         first = error.errors()[0]
         where = f"{spelling[str(first['loc'][0])]} {first['input']}: " if first["loc"] else ""
-        raise InputError(where + first["msg"]) from None
+        raise InputError(where + first["msg"].removeprefix("Value error, ")) from None

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -69,7 +69,7 @@ class DaskWorkers:
                 submit(1)
                 job, future = running.pop(finished)
                 try:
-                    result = future.result()
+                    result: Result | Exception = future.result()
                 except Exception as error:  # also when the job kills every worker it lands on
                     result = error
                 advance()
@@ -77,7 +77,9 @@ class DaskWorkers:
 
     @cached_property
     def _runner(self) -> DaskTaskRunner:
-        address = self._scheduler or self._start_local_cluster()
+        address = self._scheduler or self._cleanup.enter_context(
+            local_cluster(CPU_COUNT, self._scratch)
+        )
         runner = DaskTaskRunner(address=address, client_kwargs={"timeout": 10})
         self._cleanup.enter_context(runner)
         try:
@@ -88,18 +90,21 @@ class DaskWorkers:
         self._cleanup.callback(client.close)
         return runner
 
-    def _start_local_cluster(self) -> str:
-        setting = "distributed.nanny.pre-spawn-environ"
-        self._cleanup.enter_context(
-            dask.config.set({setting: dask.config.get(setting) | WORKER_ENVIRONMENT})
-        )
-        cluster = distributed.LocalCluster(
-            n_workers=CPU_COUNT,
+
+@contextmanager
+def local_cluster(workers: int, scratch: Path) -> Iterator[str]:
+    """Single-threaded workers on loopback, with their files in `scratch`. Yields the address."""
+    setting = "distributed.nanny.pre-spawn-environ"
+    environment = dask.config.get(setting) | WORKER_ENVIRONMENT | {"KERAS_HOME": str(scratch)}
+    with (
+        dask.config.set({setting: environment, "temporary-directory": str(scratch)}),
+        distributed.LocalCluster(
+            n_workers=workers,
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
-            local_directory=str(self._scratch),
             scheduler_kwargs={"dashboard": False},
             silence_logs=logging.CRITICAL,
-        )
-        return self._cleanup.enter_context(cluster).scheduler_address
+        ) as cluster,
+    ):
+        yield cluster.scheduler_address

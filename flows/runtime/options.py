@@ -1,9 +1,11 @@
 """Options that several flows take. One model gives the command line and the validation."""
 
+import os
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, DirectoryPath, Field
+from pydantic import BaseModel, ConfigDict, DirectoryPath, Field, field_validator
 
 
 class Options(BaseModel):
@@ -15,6 +17,14 @@ class Options(BaseModel):
     scheduler: str | None = Field(
         None, description="address of an existing Dask cluster; by default a local one is started"
     )
+
+    @field_validator("scheduler")
+    @classmethod
+    def _can_reach_prefect(cls, address: str | None) -> str | None:
+        host = address and urlsplit(f"//{address.rpartition('//')[2]}").hostname
+        if host not in (None, "localhost", "127.0.0.1", "::1") and not os.getenv("PREFECT_API_URL"):
+            raise ValueError("workers on other hosts need PREFECT_API_URL, a server they can reach")
+        return address
 
     def workspace_folder(self) -> Path:
         return self.workspace

@@ -37,6 +37,10 @@ def prefect_server(home: Path) -> Iterator[Callable[[], None]]:
         PREFECT_HOME=str(home),
         PREFECT_API_URL=f"http://127.0.0.1:{port}/api",
         PREFECT_API_AUTH_STRING=password,
+        # A company's proxy can neither reach this server nor be given its password.
+        no_proxy=f"127.0.0.1,{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}".rstrip(
+            ","
+        ),
     )
     with (home / "server.log").open("w") as log:
         server = subprocess.Popen(

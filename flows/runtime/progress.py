@@ -43,11 +43,10 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
 
 
 def score_table(scores: list[Score]) -> Table:
-    """Each model's first metric; scores.csv has them all."""
-    leading: dict[tuple[str, ...], Score] = {}
-    for score in scores:
-        leading.setdefault(score[:3], score)
+    """The main metrics of each model; scores.csv has them all."""
     table = Table("task", "protocol", "model", "metric", "score", box=None)
-    for score in leading.values():
-        table.add_row(*score[:4], str(score))
+    for score in scores:
+        leading = "macro_f1" if score.protocol == "unseen_bearing" else "accuracy"
+        if score.metric == leading or score.task == "life":
+            table.add_row(*score[:4], str(score))
     return table

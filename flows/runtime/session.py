@@ -61,10 +61,13 @@ class Session:
 
     @contextmanager
     def study(self, name: str, params: Mapping[str, object]) -> Iterator[Lab]:
-        """A lab under one MLflow run. `params` holds whatever decides the results."""
+        """A lab under one MLflow run. `params` holds `repeats` and all that decides results."""
         from prefect.runtime import flow_run
 
-        with study(self.store, name, params, {"prefect.flow_run_id": str(flow_run.id)}) as run:
+        # More repeats extend a study: as a parameter they would log its searches all over again.
+        settings = dict(params)
+        tags = {"prefect.flow_run_id": str(flow_run.id), "repeats": str(settings.pop("repeats"))}
+        with study(self.store, name, settings, tags) as run:
             self._study_id = run.id
             _link(self.store.link(run.id), f"MLflow run: {name}")
             lab = Lab(self.workspace.trials, self.workers, run, (name,))

@@ -33,6 +33,8 @@ def add_health(section: Section, study: Study, results: dict[HealthTask, Studied
     section.text(
         f"Profile {study.profile}, seed {study.seed}, on machines of kind {study.lives[0].kind}: "
         f"{', '.join(life.name for life in study.lives)}."
+        + " These lives are simulated."
+        * study.lives[0].simulated
     )
     _add_scores(section, study, results)
     section.heading("Features over the life")
@@ -48,7 +50,7 @@ def add_health(section: Section, study: Study, results: dict[HealthTask, Studied
 
     section.heading("Genetic search")
     is_paper = study.profile == "paper"
-    searches = {task: result.tuned.evolution for task, result in results.items()}
+    searches = {f"{task} model": result.tuned.evolution for task, result in results.items()}
     section.figure(
         charts.search_progress(searches, "accuracy" if is_paper else "validation accuracy - error"),
         "; ".join(f"{task}: {result.tuned.recipe}" for task, result in results.items()) + ".",
@@ -80,7 +82,9 @@ def _add_scores(section: Section, study: Study, results: dict[HealthTask, Studie
                 row.append(published.STAGE_ACCURACY if protocol == model == "paper" else None)
             rows.append(row)
         header = ["protocol", f"{task} model", "accuracy", "on damaged stages", "macro F1"]
-        header += ["first above 0.5"] if task == "onset" else ["published"] * is_paper_life
+        header += (
+            ["first above 0.5, whole life"] if task == "onset" else ["published"] * is_paper_life
+        )
         section.table(header, rows, f"Mean ± deviation; repeats: {study.repeats}.")
     for protocol in dict.fromkeys(protocol for protocol, _ in results["stage"].confusions):
         section.text(f"Protocol “{protocol}”: {PROTOCOLS[protocol]}")
@@ -96,7 +100,10 @@ def _add_scores(section: Section, study: Study, results: dict[HealthTask, Studie
             f"(300, 450] against (700, 900]. The paper also quotes these accuracies: {others}."
         )
     else:
-        section.text("The published accuracy is for IMS Set 2, so it is not shown for these lives.")
+        section.text(
+            "The paper's labels and figures are for IMS Set 2 alone. Here every protocol takes "
+            "the onset from the baseline rule."
+        )
 
 
 def _life_chart(life: Life, onset: int, stage: Studied, detailed: bool) -> Markup:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Generic, Protocol, TypeVar
 
+from pdm_core.errors import TrialError
 from pdm_core.trials import Lab, Outcome, Trial
 
 Candidate = TypeVar("Candidate", bound=Hashable)
@@ -65,7 +66,7 @@ def run_search(
         record = max(record, *latest.fitness.values())
         if record == -math.inf:
             cause = next(reversed(lab.failures.values()), "a fitness that is not a number")
-            raise RuntimeError(f"{lab.title}: every candidate failed, the last with {cause}")
+            raise TrialError(f"{lab.title}: every candidate failed, the last with {cause}")
         rounds.append(latest)
         lab.tracker.log_metrics({"best_fitness": record}, step=len(rounds))
         search.tell(latest.fitness)

@@ -4,9 +4,16 @@ from pathlib import Path
 
 import mlflow
 import pandas as pd
+from mlflow.exceptions import MlflowException
+from mlflow.protos.databricks_pb2 import BAD_REQUEST
 from mlflow.pyfunc import PythonModel, PythonModelContext
 
+from pdm_core.errors import InputError
 from pdm_core.tasks.predictor import load_predictor
+
+
+class Refused(MlflowException, InputError):
+    """MLflow's server shows the message of its own errors only."""
 
 
 class Champion(PythonModel):
@@ -19,7 +26,10 @@ class Champion(PythonModel):
     def predict(
         self, context: PythonModelContext, model_input: pd.DataFrame, params: dict | None = None
     ) -> pd.DataFrame:
-        return self.predictor.predict(model_input)
+        try:
+            return self.predictor.predict(model_input)
+        except InputError as error:
+            raise Refused(str(error), BAD_REQUEST) from None
 
 
 mlflow.models.set_model(Champion())

@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from pdm_core import lstm
 from pdm_core.storage import digest
 from pdm_core.tracking.store import Store
 from pdm_core.trials import Outcome, Trial
@@ -26,13 +28,13 @@ class _Journal:
         self.finished: set[str] = set()
         self.thread = ThreadPoolExecutor(1)
         self.errors: list[BaseException] = []
-        page = None
-        while page is None or page.token:
-            page = store.client.search_runs(
-                [store.experiment_id], f"tags.`{STUDY}` = '{study}'", page_token=page and page.token
-            )
+        query, token = f"tags.`{STUDY}` = '{study}'", None
+        while True:
+            page = store.client.search_runs([store.experiment_id], query, page_token=token)
             self.ids |= {run.data.tags[KEY]: run.info.run_id for run in page}
             self.finished |= {run.data.tags[KEY] for run in page if run.info.status == "FINISHED"}
+            if not (token := page.token):
+                break
 
     def later(self, write: Callable[..., object], *arguments: Any) -> None:
         def guarded() -> None:
@@ -98,17 +100,27 @@ class Run:
         self.journal.later(self.journal.close, key, "FINISHED", time.time())
 
     def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
-        if self.key not in self.journal.finished:
-            points = [(name, value, step) for name, value in metrics.items()]
-            self.journal.later(self.journal.log, self.key, points, {}, {}, time.time())
+        self.journal.later(self._write_metrics, metrics, step)
 
     def log_trial(self, trial: Trial, result: Outcome | str) -> None:
         self.journal.later(self._write_trial, trial, result)
+
+    def _write_metrics(self, metrics: Mapping[str, float], step: int) -> None:
+        """Log the points that an earlier attempt has not."""
+        history = partial(self.journal.store.client.get_metric_history, self.journal.ids[self.key])
+        points = [
+            (name, value, step)
+            for name, value in metrics.items()
+            if value not in [point.value for point in history(name) if point.step == step][-1:]
+        ]
+        self.journal.log(self.key, points, {}, {}, time.time())
 
     def _write_trial(self, trial: Trial, result: Outcome | str) -> None:
         key = trial.key
         if key in self.journal.finished:
             return
+        if key in self.journal.ids:  # failed or half written before
+            self.journal.store.client.delete_run(self.journal.ids.pop(key))
         outcome = Outcome({}, started=time.time()) if isinstance(result, str) else result
         ended = outcome.started + outcome.seconds
         points = [(name, value, 0) for name, value in outcome.metrics.items()]
@@ -126,12 +138,12 @@ class Run:
 def study(
     store: Store, name: str, params: Mapping[str, object], tags: Mapping[str, str]
 ) -> Iterator[Run]:
-    """The top run of one flow's training. Its name and params must decide its results."""
-    key = digest(name, params)
+    """The top run of one flow's training. The same name and params continue the same run."""
+    key = digest(name, params, lstm.VERSION)
     journal = _Journal(store, key)
-    journal.open(key, name, None, time.time())
-    journal.log(key, [], params, tags, time.time())
     try:
+        journal.open(key, name, None, time.time())
+        journal.log(key, [], params, tags, time.time())
         yield Run(journal, key)
         journal.thread.shutdown()
         journal.check()

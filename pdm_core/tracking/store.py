@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import sqlite3
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +16,12 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 EXPERIMENT = "bearing-pdm"
+PATH_COLUMNS = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+]
 DEFAULT_UI = "http://127.0.0.1:5000"
 
 
@@ -37,6 +45,8 @@ class Store:
             # MLflow cannot open a database whose creation was interrupted.
             with replacing(self._database) as draft:
                 MlflowClient(_sqlite_uri(draft))
+        elif not self._chosen:
+            self._follow_a_move()
         return MlflowClient(self.uri, self.uri)
 
     @cached_property
@@ -54,6 +64,20 @@ class Store:
         """The run's page: on the server, or where `mlflow ui` serves a database by default."""
         ui = self.uri.rstrip("/") if self._is_server else DEFAULT_UI
         return f"{ui}/#/experiments/{self.experiment_id}/runs/{run_id}"
+
+    def _follow_a_move(self) -> None:
+        """MLflow stores absolute paths: in a moved or copied workspace, point them here."""
+        here = self._artifacts.as_uri()
+        with closing(sqlite3.connect(self._database, timeout=60)) as database, database:
+            query = "SELECT artifact_location FROM experiments WHERE name = ?"
+            (before,) = database.execute(query, [EXPERIMENT]).fetchone() or [here]
+            if before != here:
+                for table, column in PATH_COLUMNS:
+                    database.execute(
+                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                        f"WHERE instr({column}, :old) = 1",
+                        {"new": here, "old": before},
+                    )
 
     def _check_server(self) -> None:
         """Fail at once; MLflow's client would retry a server that is down for minutes."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol, Self
 
+from pdm_core.errors import TrialError
 from pdm_core.parallel import InProcess, Workers
 from pdm_core.trials.trial import Outcome, Trial, run_trials
 
@@ -76,7 +77,7 @@ class Lab:
         outcomes = [outcome for outcome in self.attempt(trials) if outcome]
         if len(outcomes) < len(trials):
             cause = next(self.failures[t.key] for t in trials if t.key in self.failures)
-            raise RuntimeError(f"{self.title}: a trial failed with {cause}")
+            raise TrialError(f"{self.title}: a trial failed with {cause}")
         return outcomes
 
     @property

@@ -40,7 +40,10 @@ def test_an_interrupted_run_leaves_no_process_and_resumes_to_the_same_scores(tmp
 
     assert Command(*arguments).finish().survivors(grace=2) == []
     assert {path: path.stat().st_mtime_ns for path in done} == done
-    tracked = query(workspace.path / "mlflow.db", "select status, name like '%, seed %' from runs")
+    tracked = query(
+        workspace.path / "mlflow.db",
+        "select status, name like '%, seed %' from runs where lifecycle_stage = 'active'",
+    )
     assert {status for status, _ in tracked} == {"FINISHED"}
     assert sum(is_trial for _, is_trial in tracked) == len(list(workspace.trials.glob("*.npz")))
     prefect = workspace.path / "prefect" / "prefect.db"

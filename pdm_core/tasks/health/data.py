@@ -37,7 +37,14 @@ def why_unusable(life: Life) -> str | None:
             f"it has {onset} snapshots before its onset and {life.rows.height - onset} after; "
             f"stages need {MIN_HEALTHY_SNAPSHOTS} and {MIN_DAMAGED_SNAPSHOTS}"
         )
+    hours_left = life.hours_left
+    if hours_left[-1] > hours_left[onset] / (2 * DAMAGED_STAGES):
+        return f"its recordings end {hours_left[-1]:.1f} h before its failure, over half a stage"
     return None
+
+
+def is_paper_life(life: Life) -> bool:
+    return (life.machine, life.bearing) == PAPER_LIFE and life.rows.height in PAPER_SNAPSHOTS
 
 
 def health_dataset(lives: list[Life], folder: Path) -> Dataset:
@@ -45,7 +52,6 @@ def health_dataset(lives: list[Life], folder: Path) -> Dataset:
     rows = pl.concat((life.rows for life in lives), how="diagonal_relaxed")
     wanted = dict.fromkeys([*PAPER_FEATURES, *(f for g in FEATURE_GROUPS.values() for f in g)])
     features = [name for name in wanted if rows[name].null_count() < rows.height / 2]
-    first = lives[0]
     arrays = {
         "values": rows.select(features).to_numpy(order="c"),
         "life": np.repeat(np.arange(len(lives)), [life.rows.height for life in lives]),
@@ -55,9 +61,7 @@ def health_dataset(lives: list[Life], folder: Path) -> Dataset:
         "features": features,
         "onsets": [find_onset(life.rows) for life in lives],
         "onset_rule": RULE_VERSION,
-        "is_paper_life": len(lives) == 1
-        and (first.machine, first.bearing) == PAPER_LIFE
-        and first.rows.height in PAPER_SNAPSHOTS,
+        "is_paper_life": len(lives) == 1 and is_paper_life(lives[0]),
     }
     return Dataset.save(folder, arrays, facts)
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from pdm_core.datasets import activity
+from pdm_core.datasets.baseline import BASELINE_SNAPSHOTS
 from pdm_core.datasets.lives import running_lives
 from pdm_core.datasets.splits import trailing_steps
 from pdm_core.errors import InputError
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 KEYS = ("machine", "bearing", "snapshot")
+LIFE = ("machine", "bearing", "life")
 
 
 class HealthPredictor(Predictor):
@@ -34,19 +36,19 @@ class HealthPredictor(Predictor):
         """A row for each row of `Workspace.features()` given; null where it was not running.
 
         The stage model gives `stage`. The onset model gives `probability` and `damaged`.
-        `own_baseline` is false where a bearing's rows do not begin at its snapshot 0, so that
+        `own_baseline` is false where the frame lacks some of a life's first snapshots, so that
         the training lives' baseline had to stand in for its own.
         """
-        needed = dict.fromkeys([*KEYS, "life", "time", *activity.COLUMNS, *self.inputs.features])
+        needed = dict.fromkeys([*KEYS, *activity.COLUMNS, *self.inputs.features])
         if missing := [name for name in needed if name not in features.columns]:
             raise InputError(
                 f"the frame lacks the columns {missing}; pass rows of Workspace.features()"
             )
         # JSON turns whole floats into integers and empty columns into nulls.
-        features = features.cast(dict.fromkeys(["std", *self.inputs.features], pl.Float64))
-        whole = set(features.filter(snapshot=0).select("machine", "bearing").iter_rows())
+        features = features.cast(dict.fromkeys(self.inputs.features, pl.Float64))
+        whole = _lives_with_their_start(features)
         lives = [
-            self.answer_life(rows, (rows["machine"][0], rows["bearing"][0]) in whole)
+            self.answer_life(rows, rows.select(LIFE).row(0) in whole)
             for rows in running_lives(features)
         ]
         answered = pl.concat(lives or [self.answer_life(features.clear())])
@@ -70,3 +72,17 @@ class HealthPredictor(Predictor):
             columns = {"probability": outputs[:, 1], "damaged": classes > 0}
         columns["own_baseline"] = np.full(rows.height, has_start)
         return rows.select(KEYS).hstack(pl.DataFrame(columns))
+
+
+def _lives_with_their_start(features: pl.DataFrame) -> set[tuple[object, ...]]:
+    """The lives whose first snapshots are all there, right after the life before or from 0."""
+    follows = pl.col("snapshot") == pl.col("snapshot").shift(fill_value=-1) + 1
+    snapshots = features.select(*LIFE, "snapshot").unique().sort("snapshot")
+    return set(
+        snapshots.with_columns(follows=follows.over("machine", "bearing"))
+        .group_by(LIFE)
+        .agg(pl.col("follows").head(BASELINE_SNAPSHOTS).all())
+        .filter("follows")
+        .select(LIFE)
+        .iter_rows()
+    )

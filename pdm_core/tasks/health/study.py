@@ -144,5 +144,7 @@ class Study:
             ),
             inputs=inputs,
             scaler=outcome.facts["scaler"],
-            typical_baseline=[None if np.isnan(v) else v for v in np.median(baselines, axis=0)],
+            typical_baseline=tuple(
+                None if np.isnan(v) else v for v in np.median(baselines, axis=0)
+            ),
         )

@@ -82,3 +82,17 @@ def test_a_quick_model_is_champion_only_where_no_default_one_is(store, tmp_path)
     assert champions.load("stage", "a").key == predictor(2, "a").key
     assert champions.load("stage", "b").key == predictor(4, "b").key
     assert int(store.client.get_model_version_by_alias("bearing-stage", "champion").version) == 2
+
+
+def test_a_moved_workspace_serves_its_champion_and_leaves_the_old_place_alone(store, tmp_path):
+    with study(store, "top", {}, {}) as run:
+        run_id = run.id
+    Champions(store).register(predictor(1, "a"), "default", run_id)
+    (old,) = tmp_path.iterdir()
+    moved = Store(Workspace(old.rename(tmp_path / "moved")))
+    champions = Champions(moved)
+    assert champions.load("stage", "a").key == predictor(1, "a").key
+    with study(moved, "later", {}, {}) as run:
+        champions.register(predictor(2, "a"), "default", run.id)
+    assert champions.load("stage", "a").key == predictor(2, "a").key
+    assert not old.exists()

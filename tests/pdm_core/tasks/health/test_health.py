@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,7 +12,7 @@ from pdm_core.datasets.splits import Role
 from pdm_core.lake import ingest
 from pdm_core.search import GeneticSettings
 from pdm_core.simulate import write_life
-from pdm_core.tasks.health.data import health_dataset, split_rows
+from pdm_core.tasks.health.data import health_dataset, split_rows, why_unusable
 from pdm_core.tasks.health.inputs import Inputs
 from pdm_core.tasks.health.recipes import FEATURE_GROUPS, OUR_START, our_recipe, paper_recipe
 from pdm_core.tasks.health.study import Study
@@ -88,6 +90,11 @@ def test_a_held_out_life_decides_nothing(workspace, data):
     assert first == second
 
 
+def test_a_life_whose_last_stage_was_not_recorded_gives_no_stages(lives):
+    assert why_unusable(lives[2]) is None
+    assert "before its failure" in why_unusable(replace(lives[2], rows=lives[2].rows[:-9]))
+
+
 @given(st.integers(1, 80))
 def test_inputs_never_look_ahead_and_ignore_a_sensors_gain(count):
     inputs = Inputs(features=("std", "band_1"), steps=2, spans=(3, 20))
@@ -110,14 +117,16 @@ def test_answers_follow_the_rows_in_any_order(workspace, studied):
     answers = studied.champion.answers(features)
     order = np.random.default_rng(0).permutation(features.height)
     assert studied.champion.answers(features[order]).equals(answers[order])
+    assert answers["own_baseline"].all()
     assert answers["stage"][20] == 0
     assert answers["stage"][109] >= 5
 
 
-def test_a_frame_without_the_lifes_start_is_not_its_own_baseline(workspace, studied):
-    late = workspace.features().filter(pl.col("snapshot") >= 100, machine="pump-0")
-    answers = studied.champion.answers(late)
-    assert answers["stage"].min() >= 4
+@pytest.mark.parametrize("early", [[], [0]])
+def test_a_frame_without_the_lifes_start_is_not_its_own_baseline(workspace, studied, early):
+    kept = pl.col("snapshot").is_in([*early, *range(90, 110)])
+    answers = studied.champion.answers(workspace.features().filter(kept, machine="pump-0"))
+    assert answers["stage"][-1] >= 5
     assert not answers["own_baseline"].any()
 
 
