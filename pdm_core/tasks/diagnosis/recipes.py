@@ -10,7 +10,7 @@ from pdm_core.search import Gene, Genome
 from pdm_core.tasks.diagnosis.corpus import MIN_SAMPLES
 from pdm_core.tasks.diagnosis.inputs import Envelope, Raw, Spectra
 from pdm_core.tasks.diagnosis.plans import Planner
-from pdm_core.tasks.diagnosis.trial import Augmentation, Recipe
+from pdm_core.tasks.diagnosis.trial import SPEED_CHANGE, Augmentation, Recipe
 
 PAPER_WINDOW, PAPER_UNITS, PAPER_STEP_WIDTH = 256, (64, 32, 32), 16
 PUBLISHED_ACCURACY = {"paper": 0.9865, "load_2hp": 0.978, "load_3hp": 0.984}
@@ -80,7 +80,9 @@ class Space:
                 envelope=self.envelope,
             ),
             lstm=annealed((units,) * layers, rate / 1000, epochs),
-            augmentation=Augmentation(draws=512, gain_db=gain_db, lowest_snr_db=snr_db),
+            augmentation=Augmentation(
+                draws=512, gain_db=gain_db, lowest_snr_db=snr_db, speed=SPEED_CHANGE
+            ),
         )
 
 

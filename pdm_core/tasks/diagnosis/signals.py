@@ -37,6 +37,14 @@ def recoloured(windows: np.ndarray, spread_db: float, rng: np.random.Generator) 
     )
 
 
+def sped_up(windows: np.ndarray, factor: float) -> tuple[np.ndarray, float]:
+    """Play windows about `factor` times as fast, and give the exact factor. Each wraps around."""
+    length = windows.shape[1]
+    played = fft.next_fast_len(round(length / factor))
+    resampled = fft.irfft(fft.rfft(windows, norm="forward"), played, norm="forward")
+    return resampled.take(np.arange(length), axis=1, mode="wrap"), length / played
+
+
 def envelopes(bands: np.ndarray) -> np.ndarray:
     """The power spectrum of each band's envelope, at two points per bin of the band."""
     points = fft.next_fast_len(bands.shape[1], real=True)

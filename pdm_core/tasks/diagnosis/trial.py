@@ -9,7 +9,7 @@ import numpy as np
 from pdm_core.lstm import Examples, Lstm, Network, train
 from pdm_core.machine import Frozen
 from pdm_core.tasks.diagnosis.inputs import Inputs
-from pdm_core.tasks.diagnosis.signals import recoloured, with_noise
+from pdm_core.tasks.diagnosis.signals import recoloured, sped_up, with_noise
 from pdm_core.tasks.diagnosis.windows import Windows, drawn, thinned, tiled
 from pdm_core.tasks.forest import forest_classes
 from pdm_core.tasks.scores import class_metrics, confusion
@@ -20,6 +20,10 @@ NOISY_TEST, DISTURBED_TEST = "noise_0db", "disturbed"
 TEST_WINDOWS = 4000  # about the most in one test
 # Without augmentation, a model gets as many training windows as in the paper: 13 times 150.
 TRAINING_WINDOWS, PER_CLASS = 1950, 150
+FOREST_DRAWS = 2048
+SPEEDS = 8  # in one draw; windows that share a speed are resampled together
+SPEED_CHANGE = 0.015
+SPEED_ERROR = 0.01  # of the stated speed; slip looks the same
 CLEAN_SNR_DB = 40
 NOISY_SHARE, SPEEDLESS_SHARE = 0.6, 0.25
 
@@ -30,20 +34,25 @@ class Augmentation(Frozen):
     draws: int
     gain_db: float  # the deviation of the random gain curves
     lowest_snr_db: float
+    speed: float = 0.0  # the largest change of speed, as a share
 
     def disturb(self, windows: Windows, rng: np.random.Generator) -> Windows:
         count = len(windows.rpm)
         samples = recoloured(windows.samples, self.gain_db, rng)
+        rpm = windows.rpm * rng.uniform(1 - SPEED_ERROR, 1 + SPEED_ERROR, count)
+        for rows in np.array_split(np.arange(count), SPEEDS) if self.speed else ():
+            samples[rows], factor = sped_up(samples[rows], 1 + self.speed * rng.uniform(-1, 1))
+            rpm[rows] *= factor
         noisy = rng.random(count) < NOISY_SHARE
         # Most of the draws lie near the low end, where there is most to learn.
         snr_db = self.lowest_snr_db + (CLEAN_SNR_DB - self.lowest_snr_db) * rng.random(count) ** 3
         samples[noisy] = with_noise(samples[noisy], snr_db[noisy], rng)
-        rpm = np.where(rng.random(count) < SPEEDLESS_SHARE, np.nan, windows.rpm)
+        rpm = np.where(rng.random(count) < SPEEDLESS_SHARE, np.nan, rpm)
         return Windows(samples, windows.classes, rpm)
 
 
 # What the search asks a recipe to withstand, on validation data.
-DISTURBANCE = Augmentation(draws=0, gain_db=4, lowest_snr_db=-2)
+DISTURBANCE = Augmentation(draws=0, gain_db=4, lowest_snr_db=-2, speed=SPEED_CHANGE)
 
 
 class Recipe(Frozen):
@@ -159,7 +168,7 @@ class ForestTrial(RecipeTrial):
     def classify(self, tests: list[Windows]) -> tuple[np.ndarray, Outcome]:
         augmentation = self.recipe.augmentation
         assert augmentation
-        more = augmentation.model_copy(update={"draws": 4 * augmentation.draws})
+        more = augmentation.model_copy(update={"draws": FOREST_DRAWS})
         training = self.augmented_windows(more, np.random.default_rng([self.seed, 2]))
         known, *asked = (self.sequences(windows).mean(axis=1) for windows in (training, *tests))
         return forest_classes(known, training.classes, np.vstack(asked), self.seed), Outcome({})
