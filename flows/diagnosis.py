@@ -63,8 +63,8 @@ def train_diagnosis(source: Path, options: TrainingOptions, session: Session) ->
             else Study(planner, profile, seed, repeats, width)
         )
         params = {"profile": profile, "seed": seed, "repeats": repeats, "step_width": width}
-        params |= {"data": planner.corpus.data.fingerprint, "plan": planner.whole().fingerprint}
-        with session.study("diagnosis", params) as lab:
+        data = {"data": planner.corpus.data.fingerprint, "plan": planner.whole().fingerprint}
+        with session.study("diagnosis", {**params, **data}) as lab:
             result = study.run(lab)
         session.register(result.champion, profile)
         add_diagnosis(section, planner, result)

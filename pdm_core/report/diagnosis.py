@@ -75,11 +75,11 @@ def _add_scores(section: Section, planner: Planner, board: Scoreboard) -> None:
     columns = {"accuracy": "accuracy", "macro_f1": "macro F1"}
     columns |= {"faults_macro_f1": "faults alone"} if UNSEEN in protocols else {}
     is_published = planner.corpus.is_cwru and set(planner.classes) == set(PAPER_CONDITIONS)
-    rows = [
-        [protocol, model, *(cells.get((protocol, model, metric)) for metric in columns)]
-        + [PUBLISHED_ACCURACY.get(protocol) if model == "paper" else None] * is_published
-        for protocol, model in sorted(board.confusions, key=lambda key: protocols.index(key[0]))
-    ]
+    rows = []
+    for protocol, model in sorted(board.confusions, key=lambda key: protocols.index(key[0])):
+        scores = [cells.get((protocol, model, metric)) for metric in columns]
+        published = PUBLISHED_ACCURACY.get(protocol) if model == "paper" else None
+        rows.append([protocol, model, *scores, *[published] * is_published])
     header = ["protocol", "model", *columns.values()] + ["published accuracy"] * is_published
     caption = f"Of single windows. Mean ± deviation; repeats: {board.scores[0].repeats}."
     section.table(header, rows, caption)

@@ -64,7 +64,9 @@ class DiagnosisPredictor(Predictor):
     ) -> Diagnosis:
         """The most probable label of one channel's samples, in the unit trained on."""
         windows = self._windows(signal, _positive("sample_rate_hz", sample_rate_hz))
-        speeds = np.full(len(windows), np.nan if rpm is None else _positive("rpm", rpm))
+        speed = np.nan if rpm is None else _positive("rpm", rpm)
+        # A model that was trained without speeds has no axis of orders to put one on.
+        speeds = np.full(len(windows), speed if self.rpm_range else np.nan)
         sequences = self.inputs.of(windows, speeds)
         shares = np.mean([network.predict(sequences) for network in self.networks], axis=(0, 1))
         best = int(shares.argmax())

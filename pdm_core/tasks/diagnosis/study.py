@@ -10,9 +10,9 @@ from pdm_core.tasks.diagnosis.lines import LineRecipe
 from pdm_core.tasks.diagnosis.plans import FOLDS, SIZES_IN, Planner, lacking_folds
 from pdm_core.tasks.diagnosis.predictor import DiagnosisPredictor
 from pdm_core.tasks.diagnosis.results import UNSEEN, Scoreboard, champion_of, run_together
-from pdm_core.tasks.diagnosis.trial import ForestTrial, LstmTrial, Recipe, RecipeTrial
+from pdm_core.tasks.diagnosis.trial import ForestTrial, LstmTrial, Recipe
 from pdm_core.tasks.diagnosis.unseen import Unseen, line_recipe, pooled
-from pdm_core.trials import Dataset, Lab, Outcome, Trial
+from pdm_core.trials import Lab, Outcome, Trial
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,17 @@ class Study:
     def _evolve(self, lab: Lab, space: recipes.Space) -> Searched[Genome]:
         plan = self.planner.search()
 
-        def trials_of(genome: Genome) -> list[RecipeTrial]:
+        def trials_of(genome: Genome) -> list[LstmTrial]:
             recipe = space.recipe(genome, self.budget.search_epochs)
-            return [self._trial(recipes.describe(recipe), "validation", plan, recipe, self.seed)]
+            trial = LstmTrial(
+                protocol="validation",
+                data=self.planner.corpus.data,
+                plan=plan,
+                seed=self.seed,
+                name=recipes.describe(recipe),
+                recipe=recipe,
+            )
+            return [trial]
 
         def fitness(outcomes: list[Outcome]) -> float:
             # Accuracy soon reaches 1; the probability of the true class still tells recipes apart.
@@ -110,21 +118,26 @@ class Study:
 
     def _scored_trials(self, ours: Recipe, paper: Recipe) -> dict[tuple[str, str], list[Trial]]:
         """Each repeat's trial, by plan and model."""
-        planner, trials = self.planner, {}
-        seeds = range(self.seed, self.seed + self.repeats)
-        plans = {
-            "blocked": [planner.blocked()] * len(seeds),
-            "whole": [planner.whole()] * len(seeds),
-        }
+        planner, seeds = self.planner, range(self.seed, self.seed + self.repeats)
+        plans = {}
         if planner.corpus.is_cwru:
-            window = recipes.PAPER_WINDOW
-            plans = {"paper": [planner.paper(window, seed) for seed in seeds], **plans}
+            plans["paper"] = [planner.paper(recipes.PAPER_WINDOW, seed) for seed in seeds]
+        plans["blocked"] = [planner.blocked()] * len(seeds)
+        plans["whole"] = [planner.whole()] * len(seeds)
+        trials: dict[tuple[str, str], list[Trial]] = {}
         for name, by_seed in plans.items():
             own = recipes.on_paper_windows(ours) if name == "paper" else ours
             models = {"champion": own, "paper": paper, "forest": own}
             for model in models if name != "whole" or planner.other_loads else ["champion"]:
                 trials[name, model] = [
-                    self._trial(model, name, plan, models[model], seed)
+                    (ForestTrial if model == "forest" else LstmTrial)(
+                        protocol=name,
+                        data=planner.corpus.data,
+                        plan=plan,
+                        seed=seed,
+                        name=f"{model} under {name}",
+                        recipe=models[model],
+                    )
                     for seed, plan in zip(seeds, by_seed, strict=True)
                 ]
         return trials
@@ -145,10 +158,3 @@ class Study:
         for model in dict.fromkeys(model for model, _ in trials):
             board.add(UNSEEN, model, [pooled(o) for key, o in outcomes.items() if key[0] == model])
         return evolutions
-
-    def _trial(
-        self, name: str, protocol: str, plan: Dataset, recipe: Recipe, seed: int
-    ) -> RecipeTrial:
-        kind = ForestTrial if name == "forest" else LstmTrial
-        data = self.planner.corpus.data
-        return kind(protocol=protocol, data=data, plan=plan, seed=seed, name=name, recipe=recipe)

@@ -65,6 +65,12 @@ def test_bad_input_gets_a_clear_error(champion, change, message):
         champion.predict(pd.DataFrame([row]))
 
 
+def test_a_model_trained_without_speeds_ignores_one(champion):
+    speedless, samples = champion.model_copy(update={"rpm_range": None}), heard("outer")
+    assert speedless.diagnose(samples, 12_000, 600) == champion.diagnose(samples, 12_000)
+    assert champion.diagnose(samples, 12_000, 600) != champion.diagnose(samples, 12_000)
+
+
 def test_a_missing_column_is_named(champion):
     with pytest.raises(InputError, match="columns signal and sample_rate_hz"):
         champion.predict(pd.DataFrame({"signal": [heard("outer")]}))
