@@ -8,6 +8,7 @@ from pdm_core.datasets.lives import finished_lives
 from pdm_core.report.life import life_section
 from pdm_core.tasks.life.baselines import BaselineTrial
 from pdm_core.tasks.life.data import life_dataset
+from pdm_core.tasks.life.quantiles import interval_metrics
 from pdm_core.tasks.life.study import QUICK, study_life, trainable, tune
 from pdm_core.tasks.life.trial import LifeTrial
 from pdm_core.trials import Dataset, Lab
@@ -37,10 +38,21 @@ def test_repeats_train_afresh_where_chance_plays_a_part(study, workspace):
 
 def test_femto_meets_its_target(femto, tmp_path):
     [lives] = finished_lives(femto).values()
-    scores = values(study_life(Lab(tmp_path), lives, life_dataset(lives, tmp_path), QUICK, 0))
+    data = life_dataset(lives, tmp_path)
+    scores = values(study_life(Lab(tmp_path), lives, data, QUICK, 0))
     best = min(scores[name, "pinball"] for name in ("constant", "weibull", "forest"))
     assert scores["champion", "pinball"] < 0.9 * best
     assert 0.7 < scores["champion", "coverage"] < 0.9
+
+    # The manual's caveat: given only the broadband inputs, the forest does about as well.
+    arrays = dict(data.arrays, sequences=data.arrays["sequences"][..., [0, 1, 2, -1]])
+    narrow = Dataset.save(tmp_path, arrays, data.facts)
+    trials = [
+        BaselineTrial(data=narrow, baseline="forest", left_out=(n,), seed=1) for n in range(6)
+    ]
+    predicted = np.concatenate([trial.run().arrays["predicted"] for trial in trials])
+    forest = interval_metrics(arrays["log_left"], predicted, arrays["life"])
+    assert forest["pinball"] == pytest.approx(0.26, abs=0.01)
 
 
 def spoiled(data, folder, names):
