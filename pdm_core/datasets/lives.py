@@ -38,15 +38,23 @@ class Life:
 
 
 def running_lives(features: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Split feature rows by life: a row per running snapshot, averaged over the channels."""
+    """Split feature rows by life: a row per running snapshot, averaged over the channels.
+
+    What turns out to have been a standstill before a start-up is split from what follows it.
+    """
     for rows in features.partition_by("machine", "bearing"):
         rows = rows.sort("snapshot", maintain_order=True)
-        running = activity(rows).filter(activity="running")
+        running = (
+            activity(rows)
+            .with_columns(start_ups=pl.col("started").cum_sum())
+            .filter(activity="running")
+            .select("snapshot", "start_ups")
+        )
         yield from (
-            rows.join(running, on="snapshot", how="semi", maintain_order="left")
-            .group_by("machine", "bearing", "life", "snapshot", maintain_order=True)
+            rows.join(running, on="snapshot", maintain_order="left")
+            .group_by("machine", "bearing", "life", "start_ups", "snapshot", maintain_order=True)
             .agg(pl.col("time").first(), pl.col(pl.Float64, pl.Float32).mean())
-            .partition_by("life")
+            .partition_by("life", "start_ups")
         )
 
 

@@ -27,7 +27,7 @@ def random_split(classes: np.ndarray, test_share: float, rng: np.random.Generato
 def block_bounds(length: int, test_share: float = TEST_SHARE) -> tuple[int, int]:
     """Where validation starts, and where the test starts, in a stretch of `length` items."""
     test_start = length - round(test_share * length)
-    return test_start - round(VALIDATION_SHARE * test_start), test_start
+    return test_start - max(round(VALIDATION_SHARE * test_start), test_start > 1), test_start
 
 
 def blocked_split(stretches: np.ndarray, test_share: float = TEST_SHARE) -> np.ndarray:

@@ -16,8 +16,8 @@ from pdm_core.trials import Dataset
 
 Protocol = Literal["paper", "blocked", "unseen_bearing"]
 
-# Four to a stage are the fewest that give training, validation and test a snapshot each.
-MIN_DAMAGED_SNAPSHOTS = 4 * DAMAGED_STAGES
+# Three to a stage are the fewest that give training, validation and test a snapshot each.
+MIN_DAMAGED_SNAPSHOTS = 3 * DAMAGED_STAGES
 MIN_HEALTHY_SNAPSHOTS = 10
 MAX_FOLDS = 6
 

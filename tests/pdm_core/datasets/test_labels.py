@@ -51,6 +51,16 @@ def test_only_a_life_recorded_up_to_its_failure_is_finished(tmp_path):
     assert life.hours_left[[0, -1]].tolist() == [6.5, 0]
 
 
+def test_a_standstill_before_the_first_start_is_no_part_of_the_life(tmp_path):
+    folder = write_life(tmp_path / "pump", snapshots=100)
+    rng = np.random.default_rng(0)
+    for path in sorted(folder.glob("*.npy"))[:30]:
+        np.save(path, 0.005 * rng.standard_normal(np.load(path).shape))
+    ((life,),) = finished_lives(ingest(Workspace(tmp_path / "w").lake, folder).machines).values()
+    assert life.rows["snapshot"][0] >= 30
+    assert life.rows["snapshot"][find_onset(life.rows)] == pytest.approx(55, abs=2)  # as simulated
+
+
 def test_ims_set_2_has_one_life_without_its_stopped_snapshots(ims_set2):
     ((life,),) = finished_lives([ims_set2]).values()
     assert (life.bearing, life.rows["snapshot"].to_list()) == ("1", list(range(982)))

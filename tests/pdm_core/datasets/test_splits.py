@@ -10,8 +10,8 @@ from pdm_core.datasets.splits import (
 
 
 def test_blocked_split_by_hand():
-    roles = blocked_split(np.repeat([0, 1], [20, 10]))
-    assert "".join(map(str, roles)) == "11111111111222333333" + "1111112333"
+    roles = blocked_split(np.repeat([0, 1, 2], [20, 10, 3]))
+    assert "".join(map(str, roles)) == "11111111111222333333" + "1111112333" + "123"
 
 
 def test_random_split_takes_the_share_of_each_class():
