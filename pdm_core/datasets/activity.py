@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median_low
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,9 @@ COLUMNS = (
 )
 STOPPED_SHARE = 0.2  # of the usual level
 STOPPED_SPEED_SHARE = 0.05
-USUAL_FROM = 50  # the first snapshots of a run, which set its usual level and speed
+USUAL_FROM = 50  # the first running snapshots, which set its usual level and speed
+FIRST_FEW = 7
+LEAP = 10  # a rise so large, so early and with no impacts is a start-up, whatever the level
 SENSOR_NOISE_G = 0.002
 QUIET_G = 0.02  # a level that may be a standstill among other running machines
 RAILED_SHARE = 0.25
@@ -34,10 +37,11 @@ class ChannelActivity:
 
 
 def activity(rows: pl.DataFrame) -> pl.DataFrame:
-    """Take one bearing's feature rows; give `snapshot` and `activity` for each snapshot.
+    """Take one bearing's feature rows; give `snapshot`, `activity` and `started` for each.
 
     `activity` is `running`, `stopped` or `bad_data`, judged only by what was known at the time.
-    A snapshot is `running` if all its channels are.
+    A snapshot is `running` if all its channels are. Where `started`, the machine starts up, and
+    the snapshots of this life before it turn out to have been a standstill.
     """
     if missing := [name for name in COLUMNS if name not in rows.columns]:
         raise InputError(
@@ -47,7 +51,8 @@ def activity(rows: pl.DataFrame) -> pl.DataFrame:
     judged = []
     for channel in rows.sort("snapshot", maintain_order=True).partition_by("channel"):
         found = channel_activity(channel, period_starts(channel, channel["life"].to_numpy()))
-        judged.append(channel.select("snapshot", running=found.running, broken=found.broken))
+        flags = {"running": found.running, "broken": found.broken, "started": found.started}
+        judged.append(channel.select("snapshot", **flags))
     running, broken = pl.col("running"), pl.col("broken")
     return (
         pl.concat(judged)
@@ -57,7 +62,8 @@ def activity(rows: pl.DataFrame) -> pl.DataFrame:
             .then(pl.lit("running"))
             .when(running.any() | broken.any())
             .then(pl.lit("bad_data"))
-            .otherwise(pl.lit("stopped"))
+            .otherwise(pl.lit("stopped")),
+            started=pl.col("started").any(),
         )
         .sort("snapshot")
     )
@@ -93,21 +99,48 @@ def channel_activity(rows: pl.DataFrame, starts: np.ndarray) -> ChannelActivity:
         while len(left) > 1:
             # Two in a row, so that a recording spoilt by a knock does not count.
             held = np.minimum(level[left], np.r_[np.inf, level[left[:-1]]])
-            usual = _early_peak(np.r_[0, held[1:]])
-            speed = np.nan_to_num(rpm[left] / _early_peak(rpm[left]), nan=1).clip(max=1)
-            is_low = level[left] < STOPPED_SHARE * usual * speed**2
-            is_low |= speed < STOPPED_SPEED_SHARE
-
+            peak = _early_peak(np.r_[0, held[1:]])
             before = np.maximum(np.arange(len(left)) - 2, 0)
-            was_still = usual[before] < np.where(turns[left[before]], QUIET_G / 4, QUIET_G)
+            was = np.maximum(peak[before], level[left[before]])
+            was_still = peak[before] < np.where(turns[left[before]], QUIET_G / 4, QUIET_G)
             was_still |= hisses[left[before]] & turns[left]
-            was = np.maximum(usual[before], level[left[before]])
+            was_still |= (before < FIRST_FEW) & (held > LEAP * was)
             wakes = np.flatnonzero(was_still & (held * STOPPED_SHARE > was) & ~has_impacts[left])
             end = wakes[0] if len(wakes) else len(left)
-            quiet[left[:end]] = is_low[:end]
+            quiet[left[:end]] = _has_dropped(level[left[:end]], rpm[left[:end]])
             left = left[end:]
             started[left[:1]] = True
     return ChannelActivity(broken, quiet & ~broken, started)
+
+
+def _has_dropped(level: np.ndarray, rpm: np.ndarray) -> np.ndarray:
+    """Whether the level or the speed is far below that of the running snapshots before it."""
+
+    def is_low(at: int | slice, usual_level: float, usual_rpm: float) -> np.ndarray:
+        speed = np.fmin(rpm[at] / usual_rpm, 1)
+        return (level[at] < STOPPED_SHARE * usual_level * speed**2) | (speed < STOPPED_SPEED_SHARE)
+
+    low = np.zeros(len(level), dtype=bool)
+    known_rpm = np.nan_to_num(rpm)
+    running: list[int] = []
+    usual = (0.0, np.nan)
+    for at in range(len(level)):
+        if len(running) == USUAL_FROM:
+            low[at:] = is_low(slice(at, None), *usual)
+            break
+        low[at] = is_low(at, *usual)
+        if low[at]:
+            continue
+        running.append(at)
+        if len(running) > 1:
+            # Early damage lifts the later ones and run-in the first few, so take the lower.
+            typical = min(_median_of(level, running[:FIRST_FEW]), _median_of(level, running))
+            usual = (typical, _median_of(known_rpm, running) or np.nan)
+    return low
+
+
+def _median_of(values: np.ndarray, at: list[int]) -> float:
+    return median_low(values[at].tolist())
 
 
 def _early_peak(values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from pdm_core.features.time_domain import time_features
 from pdm_core.machine import FaultOrders, Unit
 
 # Raise this when a feature changes or is added: the next ingest then recomputes them all.
-VERSION = 2
+VERSION = 3
 
 
 def extract(

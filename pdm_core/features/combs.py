@@ -29,10 +29,6 @@ class Comb:
     def clear(self) -> bool:
         return self.clarity >= 1
 
-    @property
-    def teeth(self) -> np.ndarray:
-        return self.seen_in.at(HARMONICS[:, 0] * self.rate_hz)
-
 
 def around(rate_hz: float) -> tuple[float, float]:
     return rate_hz * (1 - SPEED_TOLERANCE), rate_hz * (1 + SPEED_TOLERANCE)

@@ -7,9 +7,9 @@ from itertools import compress
 import numpy as np
 
 from pdm_core.features.combs import HARMONICS, Comb, around, best_comb
-from pdm_core.features.modulation import POINTS_PER_BIN, impact_levels, modulations
+from pdm_core.features.modulation import POINTS_PER_BIN, Modulation, impact_levels, modulations
 from pdm_core.features.spectrum import Spectrum, middle
-from pdm_core.features.speed import ShaftSpeed
+from pdm_core.features.speed import ShaftSpeed, is_mains
 from pdm_core.machine import PARTS, FaultOrders, Part
 
 # A bearing may hear a neighbour's damage louder than its own, so the two best combs are kept.
@@ -19,8 +19,11 @@ ANY_BEARING_ORDERS = (2.2, 16)
 ANY_BEARING_HZ = (20, 500)
 # The clarity asked of lines that a sound bearing may have, as at the cage rate from unequal balls.
 BEYOND_DOUBT = 2.5
+ALL_BUT_CLEAR = 0.99  # of a comb that does not count, so that a baseline still knows of it
 HUMP_SEGMENTS = 4  # averaged, before a hump alone is believed
 MIN_BINS_APART = 6  # teeth closer than this leave no floor between them
+
+Windows = dict[Part | None, tuple[float, float]]  # of rates to search, in Hz
 
 
 class Origin(IntEnum):
@@ -58,28 +61,25 @@ def find_impacts(
     spectrum: Spectrum, shaft_hz: float | None, orders: FaultOrders | None
 ) -> tuple[list[Impacts], float]:
     """Up to two unrelated trains of impacts, strongest first, and the best clarity below 1."""
-    windows = _windows(shaft_hz, orders)
-    highest_hz = len(HARMONICS) * max(high for _, high in windows.values())
-    combs = [
-        best_comb(view, part, window, _slower_hz(part, shaft_hz, orders))
-        for view in modulations(spectrum, shaft_hz, highest_hz)
-        for part, (low, high) in windows.items()
-        if (window := (max(low, MIN_BINS_APART * view.resolution_hz), high))[0] < high
-    ]
-    faint = max((comb.clarity for comb in combs if not comb.clear), default=0.0)
-    # Damage anywhere may come and go with the cage, so the cage is blamed last.
-    clear = sorted((c for c in combs if c.clear), key=lambda c: (c.part == "cage", -c.strength))
+    anywhere = np.multiply(ANY_BEARING_ORDERS, shaft_hz) if shaft_hz else ANY_BEARING_HZ
+    any_bearing: Windows = {None: (anywhere[0], anywhere[1])}
+    windows = any_bearing
+    if shaft_hz and orders:
+        windows = {part: around(orders.impacts(part) * shaft_hz) for part in PARTS}
+    highest_hz = len(HARMONICS) * max(anywhere[1], *(high for _, high in windows.values()))
+    views = list(modulations(spectrum, shaft_hz, highest_hz))
+    combs = _search(views, windows, shaft_hz, orders)
+    clear = _ranked(combs)
+    if not (shaft_hz and orders):
+        return _unnamed(clear, spectrum, shaft_hz), _faint(combs)
     if not clear:
-        return [], faint
-    first = clear[0]
-    if not shaft_hz:
-        return [Impacts(first, Origin.unknown)], faint
-    speed = ShaftSpeed.of(spectrum, shaft_hz)
-    if not orders:
-        is_bearing = any(comb.seen_in.impulsive for comb in clear)
-        is_bearing &= not (speed.drives(first.rate_hz) or speed.is_mains(first.rate_hz))
-        return [Impacts(first, Origin.bearing if is_bearing else Origin.unknown)], faint
+        # The speed or the geometry may be wrong, which must not be worse than giving none.
+        stray = _ranked(_search(views, any_bearing, shaft_hz, orders))
+        sure = [comb for comb in stray if comb.clarity >= BEYOND_DOUBT]
+        faint = ALL_BUT_CLEAR if stray else _faint(combs)
+        return _unnamed(sure, spectrum, shaft_hz, keep_driven=False), faint
 
+    first, speed = clear[0], ShaftSpeed.of(spectrum, shaft_hz)
     drowned = _is_drowned(first, combs, speed.best_hz)
     found = [Impacts(first, _origin(first, speed, orders, drowned))]
     spacing_hz = first.rate_hz / orders.impacts(first.part or "outer")
@@ -88,7 +88,7 @@ def find_impacts(
         if comb.part not in (first.part, "cage") and not related:
             found.append(Impacts(comb, _origin(comb, speed, orders, drowned=False)))
             break
-    return found, faint
+    return found, _faint(combs)
 
 
 def is_related(
@@ -106,14 +106,49 @@ def is_related(
     return np.fmin.reduce(misses) <= tolerance_hz
 
 
-def _windows(
-    shaft_hz: float | None, orders: FaultOrders | None
-) -> dict[Part | None, tuple[float, float]]:
-    if not shaft_hz:
-        return {None: ANY_BEARING_HZ}
-    if not orders:
-        return {None: (ANY_BEARING_ORDERS[0] * shaft_hz, ANY_BEARING_ORDERS[1] * shaft_hz)}
-    return {part: around(orders.impacts(part) * shaft_hz) for part in PARTS}
+def _search(
+    views: list[Modulation], windows: Windows, shaft_hz: float | None, orders: FaultOrders | None
+) -> list[Comb]:
+    combs = [
+        best_comb(view, part, window, _slower_hz(part, shaft_hz, orders))
+        for view in views
+        for part, (low, high) in windows.items()
+        if (window := (max(low, MIN_BINS_APART * view.resolution_hz), high))[0] < high
+    ]
+    return [comb for comb in combs if not (comb.seen_in.keeps_tones and _may_be_beats(comb))]
+
+
+def _may_be_beats(comb: Comb) -> bool:
+    """Of its first line's power, a ring-down keeps 1/9 in the third, and two tones only 1/136."""
+    if comb.clarity < 2 * BEYOND_DOUBT:
+        return True
+    places = np.rint(np.array([1, 3]) * comb.rate_hz / comb.seen_in.step_hz).astype(int)
+    first, third = comb.seen_in.power.take(places, mode="clip")
+    return bool(third < first / 35)
+
+
+def _ranked(combs: list[Comb]) -> list[Comb]:
+    """The clear ones. Damage anywhere may come and go with the cage, so the cage is blamed last."""
+    return sorted((c for c in combs if c.clear), key=lambda c: (c.part == "cage", -c.strength))
+
+
+def _faint(combs: list[Comb]) -> float:
+    return max((comb.clarity for comb in combs if not comb.clear), default=0.0)
+
+
+def _unnamed(
+    clear: list[Comb], spectrum: Spectrum, shaft_hz: float | None, keep_driven: bool = True
+) -> list[Impacts]:
+    """The strongest comb, where no geometry tells its part. The shaft or the mains may drive it."""
+    if not clear:
+        return []
+    first = clear[0]
+    is_driven = is_mains(first.rate_hz, spectrum.resolution_hz)
+    if is_driven or (shaft_hz and ShaftSpeed.of(spectrum, shaft_hz).drives(first.rate_hz)):
+        return [Impacts(first, Origin.unknown)] if keep_driven else []
+    is_bearing = any(comb.seen_in.impulsive for comb in clear)
+    is_bearing &= bool(shaft_hz) or first.clarity >= BEYOND_DOUBT
+    return [Impacts(first, Origin.bearing if is_bearing else Origin.unknown)]
 
 
 def _slower_hz(
@@ -126,12 +161,14 @@ def _slower_hz(
 
 
 def _origin(comb: Comb, speed: ShaftSpeed, orders: FaultOrders, drowned: bool) -> Origin:
-    if speed.is_mains(comb.rate_hz):
-        return Origin.unknown
-    if speed.drives(comb.rate_hz):
-        # Some bearings' orders are all but whole numbers. Vanes and teeth swell; damage strikes.
-        fits = any(speed.expects(comb.rate_hz, orders.impacts(part)) for part in PARTS)
-        return Origin.bearing if fits and comb.seen_in.impulsive else Origin.unknown
+    # A part's own rate may be a whole order, or the mains'. Vanes and teeth swell; damage strikes.
+    exact = [part for part in PARTS if speed.matches(comb.rate_hz, orders.impacts(part))]
+    if not (exact and comb.seen_in.impulsive):
+        if is_mains(comb.rate_hz, speed.resolution_hz):
+            return Origin.unknown
+        if speed.drives(comb.rate_hz):
+            fits = any(speed.expects(comb.rate_hz, orders.impacts(part)) for part in PARTS)
+            return Origin.bearing if fits and comb.seen_in.impulsive else Origin.unknown
     if drowned:
         return Origin.bearing if comb.clarity >= BEYOND_DOUBT else Origin.unknown
     if comb.part == "cage":
@@ -148,7 +185,7 @@ def _origin(comb: Comb, speed: ShaftSpeed, orders: FaultOrders, drowned: bool) -
         elif "outer" in rivals and comb.clarity >= BEYOND_DOUBT and sidebands.max() < 1:
             rivals = ["outer"]
     if len(rivals) > 1:
-        rivals = [part for part in rivals if speed.expects(comb.rate_hz, orders.impacts(part))]
+        rivals = [part for part in rivals if part in exact]
     return Origin[rivals[0]] if len(rivals) == 1 else Origin.bearing
 
 

@@ -1,7 +1,7 @@
 """Envelope spectra over their own floor, so that one threshold serves every machine."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft, special
@@ -15,6 +15,7 @@ SEGMENT_TURNS, SEGMENT_S = 32, 1.0
 RINGING_FROM_HZ = 1000
 # Beats between a few strong tones look like impacts; real impacts spread over many bins.
 TONE_LIMIT = 3
+TONAL = 0.85  # a band has tones if cutting them down leaves less than this share of its RMS
 KNOCK_LIMIT = 5  # times the envelope's median
 IMPULSIVE = 3  # the envelope's fourth moment over its second squared; noise gives 2
 
@@ -28,6 +29,7 @@ class Modulation:
     resolution_hz: float
     segments: int
     impulsive: bool
+    keeps_tones: bool = False
 
     @property
     def step_hz(self) -> float:
@@ -45,7 +47,7 @@ class Modulation:
 def modulations(
     spectrum: Spectrum, shaft_hz: float | None, highest_hz: float
 ) -> Iterator[Modulation]:
-    """Demodulate in up to three ways, since no one band suits every housing.
+    """Demodulate in up to four ways, since no one band suits every housing.
 
     `highest_hz` is the highest line of interest.
     """
@@ -63,6 +65,10 @@ def modulations(
         return _demodulate(band, spectrum.resolution_hz, segments, shaft_hz or 0, highest_hz)
 
     yield demodulate(limited[int(LOW_CUT_OF_NYQUIST * size) :])
+    # Impacts without slip are a row of tones, which that limit all but removes.
+    ringing = _ringing(spectrum)
+    if np.linalg.norm(limited[ringing]) < TONAL * np.linalg.norm(magnitude[ringing]):
+        yield replace(demodulate(spectrum.values[ringing]), keeps_tones=True)
     # At a high sample rate, the housing may ring below that band.
     lower = limited[int(RINGING_FROM_HZ / spectrum.resolution_hz) : size // 4]
     if len(lower) * spectrum.resolution_hz >= RINGING_FROM_HZ:
@@ -71,6 +77,11 @@ def modulations(
     # ball gives the noise of a sound bearing. Only the first is impulsive.
     if (flat := demodulate(whitened[size // 20 :])).impulsive:
         yield flat
+
+
+def _ringing(spectrum: Spectrum) -> slice:
+    """The bins in which a housing may ring."""
+    return slice(int(min(len(spectrum.values) / 5, RINGING_FROM_HZ / spectrum.resolution_hz)), None)
 
 
 def _demodulate(
@@ -98,8 +109,7 @@ def impact_levels(spectrum: Spectrum, rates_hz: list[float]) -> list[float]:
 
     A line of the squared envelope is in proportion to the impacts' power, so sensors compare.
     """
-    size = len(spectrum.values)
-    band = spectrum.values[int(min(size / 5, RINGING_FROM_HZ / spectrum.resolution_hz)) :]
+    band = spectrum.values[_ringing(spectrum)]
     points = fft.next_fast_len(len(band), real=True)
     envelope = np.abs(fft.ifft(band / spectrum.length, points, norm="forward"))
     lines = np.abs(fft.rfft(envelope * envelope, POINTS_PER_BIN * points, norm="forward"))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from pdm_core.features.envelope import SLIP
 from pdm_core.features.impacts import Origin, is_related
@@ -13,6 +14,7 @@ HEARD_SHARE = 0.45
 FAINT_SHARE = 0.2  # so much weaker that a rate within slip is taken to be the same
 LOUD_COPY = 0.7  # the most that a copy's share of the size, times that of the clarity, can be
 PATH_FROM = 5  # the first snapshots with the same impacts show how well they carry
+OUTGROWN, FAR_OUTGROWN = 2, 3.5  # times the share that carried at first
 NOBODY = -1
 
 
@@ -49,7 +51,10 @@ def blame(own: Evidence, machine: list[Evidence]) -> Blame:
 
         both = own.has_impacts[mine] & other.has_impacts[theirs]
         heard = np.zeros_like(found.impacts_heard)
-        heard[mine[both]], loud = _heard(own, other, mine[both], theirs[both], together[both])
+        pairs = (mine[both], theirs[both], together[both])
+        heard[mine[both]], loud = _heard(
+            own, other, *pairs, _missed(own, other, mine, theirs)[both]
+        )
         found.impacts_heard[:] |= heard
         found.in_doubt[mine[both]] |= loud
 
@@ -69,8 +74,8 @@ def blame(own: Evidence, machine: list[Evidence]) -> Blame:
 def _latest(own: Evidence, other: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pair snapshots with the neighbour's latest, if that is recent, and mark the simultaneous."""
     if own.snapshots["time"].has_nulls() or other.snapshots["time"].has_nulls():
-        files = (each.snapshots["file"].to_numpy() for each in (own, other))
-        _, mine, theirs = np.intersect1d(*files, return_indices=True)
+        files, other_files = (each.snapshots["file"].to_numpy() for each in (own, other))
+        _, mine, theirs = np.intersect1d(files, other_files, return_indices=True)
         return mine, theirs, np.ones(len(mine), dtype=bool)
     times, other_times = own.times, other.times
     theirs = np.searchsorted(other_times, times, side="right") - 1
@@ -83,8 +88,21 @@ def _latest(own: Evidence, other: Evidence) -> tuple[np.ndarray, np.ndarray, np.
     return mine, theirs[mine], age[mine] == np.timedelta64(0)
 
 
+def _missed(own: Evidence, other: Evidence, mine: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """For each pair, the size that the neighbour's impacts lately had without being heard."""
+    is_missed = other.has_impacts[theirs] & own.is_running[mine] & ~own.has_impacts[mine]
+    sizes = pl.Series(np.fmax.reduce(other.size_g[theirs[is_missed]], axis=1))
+    typical = sizes.rolling_median(PATH_FROM, min_samples=3).to_numpy()
+    return np.r_[np.nan, typical][np.cumsum(is_missed)]
+
+
 def _heard(
-    own: Evidence, other: Evidence, mine: np.ndarray, theirs: np.ndarray, together: np.ndarray
+    own: Evidence,
+    other: Evidence,
+    mine: np.ndarray,
+    theirs: np.ndarray,
+    together: np.ndarray,
+    missed_g: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which impacts are copies of the neighbour's, and which snapshots have a loud copy."""
     # Axes: snapshot, this bearing's impacts, the neighbour's.
@@ -113,12 +131,15 @@ def _heard(
     # Low frequencies carry far, so a copy can be loud. It is then still the less clear of the two,
     # and keeps its share, whereas damage of its own grows out of that.
     clearness = own.clarity[mine, :, None] / other.clarity[theirs, None, :].clip(min=1)
-    path = _path(np.where(is_same, share, np.inf).min(axis=(1, 2)))[:, None, None]
-    has_outgrown = share > 2 * path.clip(max=1)
+    # Clarity grows with the fourth power of size, which gives the least size that would show.
+    # Less than that has carried of the impacts that were missed.
+    least_g = (own.size_g[mine] / own.clarity[mine].clip(min=1) ** 0.25)[:, :, None]
+    carried = np.fmin(share, least_g / missed_g[:, None, None])
+    path = _path(np.where(is_same, carried, np.inf).min(axis=(1, 2)))[:, None, None].clip(max=1)
     is_copy = is_same & np.where(
         share < HEARD_SHARE,
-        ~has_outgrown | (clearness < HEARD_SHARE),
-        ~has_outgrown & (share * clearness < LOUD_COPY),
+        share <= np.where(clearness < HEARD_SHARE, FAR_OUTGROWN, OUTGROWN) * path,
+        (share <= OUTGROWN * path) & (share * clearness < LOUD_COPY),
     )
     is_loud = is_copy.any(axis=2) & ~((is_copy | is_echo) & (share < HEARD_SHARE)).any(axis=2)
     return (is_copy | is_echo).any(axis=2), is_loud.any(axis=1)

@@ -14,9 +14,8 @@ from pdm_core.monitor.changes import Changes, changes, slots
 TYPICAL_ORDERS = FaultOrders.from_geometry(9, 1, 5)
 MIN_IMPACTS = 8
 MIN_DURATION_S = 0.05  # where the speed is unknown
-MIN_BANDWIDTH_HZ = 1000  # housings ring above this
+MIN_BANDWIDTH_HZ = 1200  # housings ring from about 1 kHz
 MIN_HARMONICS = 4
-WATCH_SHARE = 2 / 3  # of the way to the alarm limit, in decibels
 
 
 @dataclass(frozen=True)
@@ -40,15 +39,15 @@ class Evidence:
 
     @cached_property
     def is_running(self) -> np.ndarray:
-        return self.running.any(axis=1)
+        return np.any(self.running, axis=1)
 
     @cached_property
     def is_raised(self) -> np.ndarray:
-        return self.changes.rise >= self.changes.rise_limit**WATCH_SHARE
+        return self.changes.is_raised
 
     @cached_property
     def has_impacts(self) -> np.ndarray:
-        return (self.clarity >= 1).any(axis=1)
+        return np.any(self.clarity >= 1, axis=1)
 
     @cached_property
     def ever_shakes(self) -> bool:
@@ -99,7 +98,9 @@ def _largest(channels: list[Changes]) -> Changes:
 
     nearness = [channel.rise / channel.rise_limit for channel in channels]
     return Changes(
-        **of_highest(("band_rise", "overall_rise", "rise_limit"), np.column_stack(nearness)),
+        **of_highest(
+            ("rise", "band_rise", "overall_rise", "rise_limit"), np.column_stack(nearness)
+        ),
         **of_highest(("excess_g",), stacked["excess_g"]),
         **of_highest(("shaft_rise", "shaft_order"), stacked["shaft_rise"]),
         **{

@@ -10,6 +10,7 @@ from pdm_core.machine import Bearing
 from pdm_core.monitor.history import HISTORY_COLUMNS, LIFE_COLUMNS, assess
 from pdm_core.monitor.opinions import Opinions, duration, life_left
 from pdm_core.monitor.wording import Row, is_dated, moment, sentences
+from pdm_core.readers.folders import natural_key
 from pdm_core.tracking import Champions
 
 WORST_FIRST = ("alarm", "watch", "bad_data", "stopped", "learning", "healthy")
@@ -46,7 +47,7 @@ class Finding:
 @dataclass(frozen=True)
 class Fleet:
     findings: list[Finding]
-    problems: list[str]  # machines and bearings that could not be assessed, or have gone silent
+    problems: list[str]  # what could not be assessed, or has gone silent
 
     @property
     def history(self) -> pl.DataFrame:
@@ -94,6 +95,7 @@ def assess_fleet(
             for bearing in machine.bearings
             if bearing.name not in histories and machine.origin == "plant"
         ]
+        problems += _kept_out(tables)
         if all(each.overdue for each in own):
             newest = max(own, key=lambda each: each.history["time"][-1])
             problems.append(f"{machine.name}: {newest.overdue}")
@@ -132,6 +134,18 @@ def _finding(
     overdue = None if tables.machine.simulated else _overdue(history["time"], now)
     models = opinions.describe(tables, seen)
     return Finding(tables, bearing, history, seen, status, found, advice, models, overdue)
+
+
+def _kept_out(tables: MachineTables) -> list[str]:
+    """The states rest on older recordings if the latest ones cannot be read."""
+    causes = {name: record.cause for name, record in tables.manifest.files.items() if record.cause}
+    if not causes:
+        return []
+    last = max(causes, key=natural_key)
+    return [
+        f"{tables.machine.name}: {len(causes):,} of its {len(tables.manifest.files):,} files "
+        f"could not be used, such as {last}: {causes[last]}"
+    ]
 
 
 def _overdue(times: pl.Series, now: datetime) -> str | None:

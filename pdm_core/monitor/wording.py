@@ -17,7 +17,7 @@ PART_NAMES = {
 GAPS = {
     "stop": (
         "The machine was stopped at the latest recording.",
-        "Nothing, if it is meant to be stopped; otherwise check the sensor.",
+        "Nothing, if it is meant to be stopped; otherwise check the sensor, unit and scale.",
     ),
     "stuck": ("The sensor is stuck or saturated.", "Check the sensor, its cable and its range."),
     "silent": (
@@ -82,11 +82,11 @@ def _trouble(row: Row) -> tuple[str, str]:
             f"Attend to {other}, and inspect this one at the same time.",
         )
     if row["cause"] == "shaft":
-        size = "has been high at the shaft's harmonics"
-        if row["shaft_rise"]:
-            size = "at {shaft_order:.0f}x shaft speed is {shaft_rise:.1f} times its baseline"
+        order, rise = row["shaft_order"], row["shaft_rise"]
+        where = f"{order:.0f}x shaft speed" if rise and order else "low frequencies"
+        size = f"is {rise:.1f} times its baseline" if rise else "has been high"
         return (
-            f"vibration {size.format(**row)}. "
+            f"vibration at {where} {size}. "
             "That points to unbalance or misalignment, not to the bearing.",
             "Check balance, alignment and mounting bolts.",
         )

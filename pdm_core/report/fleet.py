@@ -6,6 +6,7 @@ from pdm_core.report.fleet_charts import HEIGHT, WIDTH, charts
 from pdm_core.report.page import Section, render
 
 OPENED = 3  # the evidence of the other bearings is a click away, which keeps the page quick
+SHOWN_PROBLEMS = 4  # more would push the alarms off the screen
 MODEL_NAMES = {
     "life": "Life left",
     "stage": "Stage",
@@ -27,7 +28,8 @@ def fleet_section(fleet: Fleet) -> Section:
         }
         for place, finding in enumerate(fleet.findings)
     ]
-    section.add(render("fleet.html", fleet=fleet, bearings=bearings, width=WIDTH, height=HEIGHT))
+    layout = {"width": WIDTH, "height": HEIGHT, "shown_problems": SHOWN_PROBLEMS}
+    section.add(render("fleet.html", fleet=fleet, bearings=bearings, **layout))
     return section
 
 

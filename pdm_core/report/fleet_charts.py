@@ -101,7 +101,8 @@ def _trend(history: pl.DataFrame, columns: dict[str, str], title: str) -> Chart:
         return chart
     runs = history["state"].rle().struct.unnest()
     ends = runs["len"].cum_sum().to_numpy().astype(int)
-    edges = chart.x(x[np.r_[0, ends.clip(max=len(x) - 1)]])
+    # A state reaches halfway to the next recording, so that a last one shows too.
+    edges = chart.x(np.r_[x[0], (x[:-1] + x[1:]) / 2, x[-1]][np.r_[0, ends]])
     for state in ("stopped", "bad_data", "watch", "alarm"):
         # By pixel, so that thousands of short stops do not make thousands of shapes.
         is_covered = np.zeros(WIDTH + 1, dtype=bool)

@@ -7,6 +7,8 @@ from scipy.signal import lfilter
 
 from pdm_core.features import extract
 from pdm_core.features.impacts import Origin
+from pdm_core.features.spectrum import Spectrum
+from pdm_core.features.speed import ShaftSpeed
 from pdm_core.machine import PARTS
 from pdm_core.simulate import Rig, impacts, recording
 
@@ -68,6 +70,50 @@ def test_impacts_locked_to_the_shaft_or_the_mains_are_no_bearing_fault(rate_hz, 
     rig = replace(RIG, rpm=rpm)
     samples = recording(np.random.default_rng(0), rig) + strikes(rate_hz)
     assert origin(samples, rig, 0.01) in (None, "unknown")
+
+
+def periodic(rig, part, size):
+    """Impacts with no slip or jitter at all, in white noise."""
+    time = np.arange(rig.samples) / rig.sample_rate_hz
+    since = time % (60 / rig.rpm / rig.orders.impacts(part))
+    ringing = np.exp(-800 * since) * np.sin(2 * np.pi * 3000 * since)
+    return size * ringing + np.random.default_rng(0).normal(0, 0.1, rig.samples)
+
+
+@pytest.mark.parametrize("seconds", [1, 10])
+@pytest.mark.parametrize("part", ["outer", "inner", "ball"])
+def test_strictly_periodic_impacts_are_not_cut_down_as_tones(part, seconds):
+    rig = replace(RIG, rpm=2950, samples=seconds * RIG.samples)
+    found = features(periodic(rig, part, 3), rig)
+    assert Origin(found["impacts_1_origin"]).name == part
+    assert found["impacts_1_clarity"] > 10
+
+
+@pytest.mark.parametrize("second", [0.5, 1])
+def test_two_tones_that_beat_at_a_fault_rate_are_no_fault(second):
+    beat_hz = 30 * RIG.orders.outer
+    tones = np.sin(2 * np.pi * 3000 * TIME) + second * np.sin(2 * np.pi * (3000 + beat_hz) * TIME)
+    assert origin(recording(np.random.default_rng(0), RIG) + tones) is None
+
+
+@pytest.mark.parametrize("part", ["outer", "inner"])
+def test_a_part_whose_own_rate_is_a_whole_order_or_the_mains_is_named(part):
+    rig = replace(RIG, elements=10, element_diameter=8, pitch_diameter=40)  # 120 and 180 Hz
+    assert origin(periodic(rig, part, 2), rig) == part
+
+
+@pytest.mark.parametrize("given_hz", [28, 28.8, 30])
+def test_the_speed_is_measured_between_bins_and_not_from_hum(given_hz):
+    levels = {28.83: 1, 2 * 28.83: 0.05, 3 * 28.83: 0.05, 60: 0.1, 120: 3}
+    time = np.arange(20_000) / 5000
+    samples = sum(level * np.sin(2 * np.pi * hz * time) for hz, level in levels.items())
+    spectrum = Spectrum.of(samples + np.random.default_rng(0).normal(0, 0.1, len(time)), 5000)
+    assert ShaftSpeed.of(spectrum, given_hz).measured_hz == pytest.approx(28.83, abs=0.02)
+
+
+def test_two_parts_that_an_inexact_speed_cannot_tell_apart_are_not_guessed():
+    rig = replace(RIG, elements=13, element_diameter=3.5, pitch_diameter=25.6)  # 7.18 and 7.39
+    assert origin(periodic(rig, "ball", 2), rig, -0.02) == "bearing"
 
 
 def test_gear_tones_with_sidebands_neither_mimic_nor_hide_a_fault():

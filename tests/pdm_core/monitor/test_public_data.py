@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 from scipy.signal import decimate
 
 from pdm_core import Workspace
+from pdm_core.features import extract
 from pdm_core.lake import ingest
 from pdm_core.lake.history import with_history
 from pdm_core.machine import PARTS
@@ -110,3 +111,20 @@ def test_cwru_parts_are_named_from_single_recordings(cwru):
     assert (named == truth).sum() >= 42
     assert (is_named & (named != truth)).sum() <= 3
     assert not is_named[truth == "normal"].any()
+
+
+@pytest.mark.parametrize(
+    ("speed", "seconds", "least"), [(1.04, 99, 42), (0.96, 99, 42), (1, 1, 38)]
+)
+def test_cwru_with_a_wrong_speed_or_short_recordings(cwru, speed, seconds, least):
+    orders, outcomes = cwru.machine.bearing("drive_end").fault_orders, Counter()
+    rows = cwru.features.filter(bearing="drive_end")
+    for file, rate, rpm, truth in rows.select("file", "sample_rate_hz", "rpm", "fault").rows():
+        samples = cwru.signals(file)["drive_end", "DE"][: int(seconds * rate)]
+        code = extract(samples, rate, speed * rpm / 60, orders, "g")["impacts_1_origin"]
+        if part := dict(enumerate(PARTS)).get(code):
+            outcomes["right" if part == truth else "normal" if truth == "normal" else "wrong"] += 1
+    print(f"speed times {speed}, up to {seconds} s: {dict(outcomes)}")
+    assert outcomes["right"] >= least
+    assert outcomes["wrong"] <= 3
+    assert not outcomes["normal"]

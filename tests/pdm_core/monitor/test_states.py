@@ -59,6 +59,30 @@ def test_an_alarm_outlasts_a_stop_and_a_spall_that_smooths_over(rng):
     assert set(history["fault"][21:]) == {"outer"}
 
 
+@pytest.mark.parametrize(("before", "loud"), [(20, 2), (20, 10), (5, 30)])
+def test_the_usual_level_after_a_loud_spell_is_no_stop(rng, before, loud):
+    snapshots = sound(rng, before) + damaged(rng, loud, severity=10) + sound(rng, 10)
+    found = states(snapshots + standstill(rng, 1))
+    assert "stopped" not in found[:-1]
+    assert found[-1] == "stopped"
+
+
+def test_a_slow_rise_that_starts_while_learning_does_not_become_the_baseline(rng):
+    rising = [1.03**n * recording(rng, RIG) for n in range(55)]
+    assert states(sound(rng, 5) + rising)[-1] == "alarm"
+
+
+@pytest.mark.parametrize("before", [2, 3])
+def test_a_few_monthly_readings_are_enough_to_alarm(rng, before):
+    found = states(sound(rng, before) + damaged(rng, 2), interval=30 * DAY)
+    assert found == ["learning"] * before + ["watch", "alarm"]
+
+
+def test_a_new_gear_tone_is_not_bearing_damage(rng):
+    mesh = 2 * np.sin(2 * np.pi * 23 * 30 * np.arange(RIG.samples) / RIG.sample_rate_hz)
+    assert "alarm" not in states(sound(rng, 12) + [each + mesh for each in sound(rng, 6)])
+
+
 def test_a_broadband_rise_alarms_without_naming_a_part(rng):
     rough = [each + rng.normal(0, 0.15, RIG.samples) for each in sound(rng, 5)]
     history = monitored(sound(rng, 20) + rough)["1"]
@@ -72,8 +96,9 @@ def test_knocks_in_a_row_and_one_spoilt_recording_change_nothing(rng):
     assert set(found[8:]) == {"healthy"}
 
 
-def test_run_in_is_not_damage(rng):
-    falling = [(1 + 2 * np.exp(-n / 15)) * recording(rng, RIG) for n in range(90)]
+@pytest.mark.parametrize("extra", [2, 7])
+def test_run_in_is_not_damage(rng, extra):
+    falling = [(1 + extra * np.exp(-n / 15)) * recording(rng, RIG) for n in range(90)]
     assert set(states(falling)) == {"learning", "healthy"}
 
 
@@ -83,6 +108,14 @@ def test_a_machine_first_seen_at_a_standstill_is_learnt_once_it_runs(rng, level,
     found = states(standstill(rng, stopped_for, level) + sound(rng, 20) + standstill(rng, 1, level))
     assert not {"watch", "alarm"} & set(found)
     assert found[-2:] == ["healthy", "stopped"]
+
+
+def test_a_noisy_standstill_at_first_is_known_by_the_leap_that_ends_it(rng):
+    machine = machine_of()
+    rows = feature_rows(machine, standstill(rng, 5, 0.03) + standstill(rng, 12, 0.6))
+    features = with_history(rows, machine)
+    assert set(assess(machine, features)["1"]["state"]) == {"learning", "healthy"}
+    assert activity(features).filter("started")["snapshot"].to_list() == [6]
 
 
 def test_sudden_damage_on_a_quiet_machine_is_not_taken_for_a_start(rng):
@@ -138,9 +171,20 @@ def test_a_rise_at_shaft_harmonics_is_not_a_bearing_fault(rng, harmonics):
     assert history["1"]["shaft_order"][-1] == np.argmax(np.divide(harmonics[:2], (2, 1))) + 1
 
 
+def test_unbalance_is_reported_without_a_speed(rng):
+    rig = replace(RIG, samples=8192)
+    signals = sound(rng, 12, rig) + sound(rng, 4, replace(rig, shaft_harmonics=(0.3,)))
+    history = monitored([{"1": each, "rpm": None} for each in signals], rig)["1"]
+    assert history.select("state", "cause").row(-1) == ("watch", "shaft")
+
+
 @pytest.mark.parametrize(
     ("rig", "gap"),
-    [(replace(RIG, sample_rate_hz=1000), "narrow"), (replace(RIG, samples=256), "short")],
+    [
+        (replace(RIG, sample_rate_hz=1000), "narrow"),
+        (replace(RIG, sample_rate_hz=2048), "narrow"),
+        (replace(RIG, samples=256), "short"),
+    ],
 )
 def test_recordings_that_cannot_show_a_fault_are_not_called_healthy(rng, rig, gap):
     history = monitored(sound(rng, 12, rig), rig)["1"]
@@ -152,6 +196,17 @@ def test_new_impacts_alarm_without_geometry_or_speed(rng, rpm):
     snapshots = [{"1": each, "rpm": rpm} for each in sound(rng, 20) + damaged(rng, 5, severity=1)]
     history = monitored(snapshots, geometry=False)["1"]
     assert history.select("state", "fault").row(-1) == ("alarm", None)
+
+
+def test_clear_impacts_from_the_start_are_watched_without_a_speed(rng):
+    snapshots = [{"1": each, "rpm": None} for each in damaged(rng, 10, severity=3)]
+    assert set(states(snapshots, geometry=False)) == {"watch"}
+
+
+def test_a_wrong_geometry_does_not_hide_new_impacts(rng):
+    fitted = replace(RIG, elements=17, element_diameter=5)
+    snapshots = sound(rng, 12) + [recording(rng, fitted, "outer", 1) for _ in range(5)]
+    assert monitored(snapshots)["1"].select("state", "fault").row(-1) == ("alarm", None)
 
 
 @pytest.mark.parametrize("kind", ["replaced", "failed", "rebaseline"])
@@ -199,6 +254,18 @@ def test_two_bearings_with_faults_of_their_own_both_alarm(rng, other_part):
     assert found["1"].select("state", "fault").row(-1) == ("alarm", "outer")
     assert found["3"].select("state", "fault").row(-1) == ("alarm", other_part)
     assert "alarm" not in found["2"]["state"]
+
+
+@pytest.mark.parametrize("share", [0.35, 0.6])
+def test_a_bearing_that_never_heard_its_neighbour_owns_later_impacts_at_that_rate(rng, share):
+    rig = replace(RIG, slip=0, jitter=0)
+    sizes = [(0, 0)] * 10 + [(6, 0)] * 8 + [(6, 6 * share)] * 6
+    snapshots = [
+        {name: recording(rng, rig, "outer", size) for name, size in zip("12", pair, strict=True)}
+        for pair in sizes
+    ]
+    found = monitored(snapshots, bearings="12")
+    assert found["2"].select("state", "fault").row(-1) == ("alarm", "outer")
 
 
 def test_blame_holds_when_each_sensor_has_its_own_times(rng):

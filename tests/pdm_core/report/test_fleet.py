@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import datetime, timedelta
 from xml.etree import ElementTree
 
@@ -77,6 +78,29 @@ def test_a_machine_whose_recordings_stop_arriving_is_flagged(ingested, no_champi
         f"{HOSTILE}: recordings have stopped arriving. "
         "The latest is from 2026-01-01 01:50, 5 days ago."
     ]
+
+
+def test_unusable_files_are_flagged_beside_the_state_that_predates_them(tmp_path, no_champions):
+    pump = write_life(tmp_path / "pump", part=None, snapshots=12, rig=RIG)
+    for path in sorted(pump.glob("*.npy"))[-2:]:
+        np.save(path, np.full((4096, 1), np.nan))
+    machines = ingest(Workspace(tmp_path / "workspace").lake, pump).machines
+    [problem] = assess_fleet(machines, no_champions, {}, NOW).problems
+    assert problem.startswith("pump: 2 of its 12 files could not be used, such as 2026-01-01T01-50")
+
+
+def test_many_problems_are_folded_away(ingested, no_champions):
+    broken = {f"machine {number}": "no files" for number in range(30)}
+    fleet = assess_fleet(ingested.machines, no_champions, broken, NOW)
+    shown, folded = "".join(fleet_section(fleet).blocks).split("26 more to check")
+    assert (shown.count("no files"), folded.count("no files")) == (4, 26)
+
+
+def test_an_alarm_at_the_last_recording_is_shaded(ingested, no_champions):
+    worst = assess_fleet(ingested.machines, no_champions, {}, NOW).findings[0]
+    history = worst.history.head(worst.history["state"].index_of("alarm") + 1)
+    widths = {state: width for state, _, width in charts(replace(worst, history=history))[0].shades}
+    assert widths["alarm"] > 5
 
 
 def test_the_envelope_peaks_at_the_marked_line_of_the_damaged_part(ingested, no_champions):
