@@ -110,21 +110,25 @@ def _search(
     views: list[Modulation], windows: Windows, shaft_hz: float | None, orders: FaultOrders | None
 ) -> list[Comb]:
     combs = [
-        best_comb(view, part, window, _slower_hz(part, shaft_hz, orders))
+        best_comb(view, part, (bottom, top), _slower_hz(part, shaft_hz, orders))
         for view in views
         for part, (low, high) in windows.items()
-        if (window := (max(low, MIN_BINS_APART * view.resolution_hz), high))[0] < high
+        if (bottom := max(low, MIN_BINS_APART * view.resolution_hz))
+        < (top := min(high, len(view.height) * view.step_hz))
     ]
     return [comb for comb in combs if not (comb.seen_in.keeps_tones and _may_be_beats(comb))]
 
 
 def _may_be_beats(comb: Comb) -> bool:
-    """Of its first line's power, a ring-down keeps 1/9 in the third, and two tones only 1/136."""
+    """A ring-down's nth line has 1/n² of the first's power. Beats fall off faster, or have gaps."""
+    view = comb.seen_in
     if comb.clarity < 2 * BEYOND_DOUBT:
         return True
-    places = np.rint(np.array([1, 3]) * comb.rate_hz / comb.seen_in.step_hz).astype(int)
-    first, third = comb.seen_in.power.take(places, mode="clip")
-    return bool(third < first / 35)
+    if view.impulsive:
+        return False
+    numbers = np.arange(1, 5)
+    lines = view.power.take(np.rint(numbers * comb.rate_hz / view.step_hz).astype(int), mode="clip")
+    return is_mains(comb.rate_hz, view.resolution_hz) or any(lines * numbers**2 < lines[0] / 5)
 
 
 def _ranked(combs: list[Comb]) -> list[Comb]:

@@ -36,7 +36,7 @@ def test_steady_bands_hold_the_rms_and_ignore_a_knock():
 @given(
     length=st.integers(64, 5000),
     rate=st.sampled_from([10, 500, 5120, 96_000]),
-    shaft_hz=st.sampled_from([None, 0, 0.05, 25, 900]),
+    shaft_hz=st.sampled_from([None, 0, 0.05, 25, 900, 1e9]),
     scale=st.sampled_from([0, 1e-20, 1, 1e11]),
     period=st.integers(1, 300),
     has_geometry=st.booleans(),

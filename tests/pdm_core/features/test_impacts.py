@@ -96,6 +96,15 @@ def test_two_tones_that_beat_at_a_fault_rate_are_no_fault(second):
     assert origin(recording(np.random.default_rng(0), RIG) + tones) is None
 
 
+def test_unrelated_tones_seldom_make_a_comb():
+    rng = np.random.default_rng(0)
+    combs = 0
+    for _ in range(50):
+        tones = rng.uniform(0.1, 1, 8) @ np.sin(2 * np.pi * rng.uniform(100, 6400, (8, 1)) * TIME)
+        combs += origin(recording(rng, RIG) + tones) is not None
+    assert combs <= 3
+
+
 @pytest.mark.parametrize("part", ["outer", "inner"])
 def test_a_part_whose_own_rate_is_a_whole_order_or_the_mains_is_named(part):
     rig = replace(RIG, elements=10, element_diameter=8, pitch_diameter=40)  # 120 and 180 Hz
