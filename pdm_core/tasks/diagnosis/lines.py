@@ -103,6 +103,7 @@ class LineTrial(Trial):
     task: str = "diagnosis"
     recipe: LineRecipe
     learner: Literal["lstm", "forest"] = "lstm"
+    members: int = 1  # networks whose probabilities are averaged
     training_folds: tuple[int, ...]
     test_fold: int
 
@@ -127,10 +128,12 @@ class LineTrial(Trial):
             sequences, targets = map(np.concatenate, zip(draw(rng), draw(rng), strict=True))
             predicted = forest_classes(sequences, targets, test, self.seed)
         else:
-            training = train(self.recipe.lstm, examples, seed=self.seed)
-            predicted, curves = training.network.predict(test).argmax(axis=1), training.curves
+            seeds = range(self.members * self.seed, self.members * (self.seed + 1))
+            trainings = [train(self.recipe.lstm, examples, seed=seed) for seed in seeds]
+            shares = np.mean([each.network.predict(test) for each in trainings], axis=0)
+            predicted, curves = shares.argmax(axis=1), trainings[0].curves
         counts = confusion(classes[asked], predicted, len(FAULTS))
         return Outcome(class_metrics(counts), curves, {self.protocol: counts})
 
     def cost(self) -> float:
-        return 0.6 if self.learner == "forest" else 0.1
+        return 0.6 if self.learner == "forest" else 0.1 * self.members

@@ -10,8 +10,8 @@ from pdm_core.tasks.diagnosis.plans import Planner
 from pdm_core.tasks.diagnosis.predictor import DiagnosisPredictor
 from pdm_core.tasks.diagnosis.recipes import PAPER_UNITS, PAPER_WINDOW, paper_recipe
 from pdm_core.tasks.diagnosis.results import Scoreboard, champion_of, run_together
-from pdm_core.tasks.diagnosis.trial import LstmTrial, PlannedTrial, Recipe
-from pdm_core.tasks.diagnosis.windows import END, FIELDS, START, Windows, thinned
+from pdm_core.tasks.diagnosis.trial import TRAINING, LstmTrial, PlannedTrial, Recipe
+from pdm_core.tasks.diagnosis.windows import Windows, shortest, thinned
 from pdm_core.tasks.scores import Score, summarise
 from pdm_core.trials import Dataset, Lab
 
@@ -90,12 +90,11 @@ class Reproduction:
         ]
 
     def _sweep(self, lab: Lab) -> dict[str, dict[int, SweepPoint]]:
-        lengths = self.planner.own.select(FIELDS[:2]).to_numpy()
-        shortest = (lengths[:, END] - lengths[:, START]).min()
+        room = shortest(self.planner.whole().arrays[TRAINING])
         recipes = {
             ("input size", size): paper_recipe(self.step_width, window=size)
             for size in INPUT_SIZES
-            if size % self.step_width == 0 and 2 * size <= shortest
+            if size % self.step_width == 0 and 2 * size <= room
         }
         for depth in DEPTHS:
             units = (*PAPER_UNITS, *PAPER_UNITS[-1:] * depth)[:depth]

@@ -15,7 +15,7 @@ from pdm_core.errors import InputError
 from pdm_core.tasks.diagnosis.corpus import MIN_SAMPLES, Corpus
 from pdm_core.tasks.diagnosis.lines import FAULTS
 from pdm_core.tasks.diagnosis.trial import DISTURBED_TEST, NOISY_TEST, TRAINING
-from pdm_core.tasks.diagnosis.windows import CLASS, END, FIELDS, START, tiled
+from pdm_core.tasks.diagnosis.windows import CLASS, END, FIELDS, RECORDING, START, shortest, tiled
 from pdm_core.trials import Dataset
 
 SIZES_IN = (0.007, 0.014, 0.021)
@@ -103,7 +103,7 @@ class Planner:
         if corpus.is_cwru and (lacking := lacking_folds(corpus.table)):
             notes.append(f"No test on unseen bearings: no data for {', '.join(lacking)}.")
         planner = cls(corpus, folder, classes, own, other_loads, notes)
-        if planner.shortest < MIN_SAMPLES:
+        if min(map(shortest, planner.blocks.values())) < MIN_SAMPLES:
             raise InputError(
                 f"{corpus.title}: the recordings are too short to cut into training, validation "
                 "and test; give each label three files or more."
@@ -129,12 +129,6 @@ class Planner:
                         parts[Role(role)].append(rows)
         return {role: np.vstack(rows) for role, rows in parts.items()}
 
-    @property
-    def shortest(self) -> int:
-        """The longest window that fits every stretch."""
-        rows = np.vstack([*self.blocks.values(), *self.other_loads.values()])
-        return int((rows[:, END] - rows[:, START]).min())
-
     def search(self) -> Dataset:
         validation = self.blocks[Role.VALIDATION]
         return self.save(
@@ -142,8 +136,12 @@ class Planner:
         )
 
     def blocked(self) -> Dataset:
-        training = np.vstack([self.blocks[Role.TRAINING], self.blocks[Role.VALIDATION]])
-        return self.save(training, dict.fromkeys(["blocked", NOISY_TEST], self.blocks[Role.TEST]))
+        """Each recording trains up to where its test begins."""
+        training, test = stretches_of(self.own, self.classes), self.blocks[Role.TEST]
+        tested = np.searchsorted(training[:, RECORDING], test[:, RECORDING])
+        training[tested, END] = test[:, START]
+        training = training[training[:, END] > training[:, START]]
+        return self.save(training, dict.fromkeys(["blocked", NOISY_TEST], test))
 
     def whole(self) -> Dataset:
         """Everything that may be trained on, with the other loads as tests."""

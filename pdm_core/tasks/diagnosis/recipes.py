@@ -11,12 +11,14 @@ from pdm_core.tasks.diagnosis.corpus import MIN_SAMPLES
 from pdm_core.tasks.diagnosis.inputs import Envelope, Raw, Spectra
 from pdm_core.tasks.diagnosis.plans import Planner
 from pdm_core.tasks.diagnosis.trial import SPEED_CHANGE, Augmentation, Recipe
+from pdm_core.tasks.diagnosis.windows import shortest
+from pdm_core.trials import Dataset
 
 PAPER_WINDOW, PAPER_UNITS, PAPER_STEP_WIDTH = 256, (64, 32, 32), 16
 PUBLISHED_ACCURACY = {"paper": 0.9865, "load_2hp": 0.978, "load_3hp": 0.984}
 
 GENES = (
-    Gene("log2 of the frame", 7, 9),
+    Gene("log2 of the frame", 9, 10),
     Gene("steps", 2, 6),
     Gene("layers", 1, 3),
     Gene("units", 32, 96),
@@ -25,8 +27,9 @@ GENES = (
     Gene("lowest SNR, dB", -6, -2),
 )
 START: Genome = (9, 2, 1, 80, 10, 4, -3)
-# Half a second of signal then holds two windows, unless the shaft is slow.
-WINDOW_S, FEWEST_TURNS, USUAL_TURNS = 1 / 3, 4, 10
+# Half a second of signal is then enough at any rate, unless the shaft is slow.
+WINDOW_S, FEWEST_TURNS, USUAL_TURNS = 0.48, 4, 14
+MOST_OF_A_STRETCH = 0.75
 LONGEST_WINDOW = 2**15
 
 
@@ -61,12 +64,14 @@ class Space:
     envelope: Envelope
 
     @classmethod
-    def of(cls, planner: Planner) -> "Space":
+    def of(cls, planner: Planner, *plans: Dataset) -> "Space":
+        """With a window that has room to move in every stretch of these plans."""
         rate, speeds = planner.corpus.sample_rate_hz, planner.own["rpm"].drop_nulls().to_numpy()
         usual_rpm = float(np.median(speeds)) if len(speeds) else None
         seconds = max(WINDOW_S, FEWEST_TURNS * 60 / usual_rpm if usual_rpm else 0)
-        wanted = np.clip(seconds * rate, MIN_SAMPLES, LONGEST_WINDOW)
-        window = fft.prev_fast_len(int(min(wanted, planner.shortest)), real=True)
+        room = min(shortest(rows) for plan in plans for rows in plan.arrays.values())
+        wanted = np.clip(min(seconds * rate, MOST_OF_A_STRETCH * room), MIN_SAMPLES, LONGEST_WINDOW)
+        window = fft.prev_fast_len(int(wanted), real=True)
         usual_rpm = usual_rpm or USUAL_TURNS * 60 * rate / window
         return cls(window, Envelope(sample_rate_hz=rate, usual_rpm=usual_rpm))
 

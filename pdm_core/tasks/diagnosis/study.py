@@ -65,9 +65,9 @@ class Study:
         return BUDGETS[self.profile]
 
     def run(self, lab: Lab) -> Studied:
-        space = recipes.Space.of(self.planner)
         with lab.group("GA") as inner:
-            evolution = self._evolve(inner, space)
+            evolution = self._evolve(inner)
+        space = recipes.Space.of(self.planner, self.planner.blocked(), self.planner.whole())
         recipe = space.recipe(evolution.best, self.budget.epochs)
         paper = recipes.paper_recipe(self.step_width)
         lstm = paper.lstm.model_copy(update={"epochs": self.budget.paper_epochs})
@@ -88,8 +88,9 @@ class Study:
         curves = [outcome.curves for outcome in members]
         return Studied(recipe, evolution, fold_evolutions, board, curves, champion)
 
-    def _evolve(self, lab: Lab, space: recipes.Space) -> Searched[Genome]:
+    def _evolve(self, lab: Lab) -> Searched[Genome]:
         plan = self.planner.search()
+        space = recipes.Space.of(self.planner, plan)
 
         def trials_of(genome: Genome) -> list[LstmTrial]:
             recipe = space.recipe(genome, self.budget.search_epochs)

@@ -18,6 +18,7 @@ from pdm_core.tasks.scores import class_metrics
 from pdm_core.trials import Dataset, Lab, Outcome, Trial
 
 WINDOW_S = 1
+MEMBERS = 5  # with two bearings for a class, one network owes much to its seed
 GENES = (
     Gene("bands", 0, 2),
     Gene("harmonics", 2, 5),
@@ -68,7 +69,7 @@ class Unseen:
         """One repeat of each model: a trial for each fold."""
         ours = [self._trial(recipes[fold], seed, _without(fold), fold) for fold in FOLDS]
         return {
-            "champion": [*ours],
+            "champion": [t.model_copy(update={"members": MEMBERS}) for t in ours],
             "paper": [self._paper_trial(paper, seed, fold) for fold in FOLDS],
             "forest": [t.model_copy(update={"learner": "forest", "name": "forest"}) for t in ours],
         }

@@ -26,6 +26,10 @@ class Windows:
         return cls(every[rows[:, START]], rows[:, CLASS], data.arrays["rpm"][rows[:, RECORDING]])
 
 
+def shortest(stretches: np.ndarray) -> int:
+    return int((stretches[:, END] - stretches[:, START]).min())
+
+
 def tiled(stretches: np.ndarray, length: int, most: int | None = None) -> np.ndarray:
     """Windows that overlap by half; at most `most` of them from each stretch, evenly spaced."""
     counts = np.maximum(0, (stretches[:, END] - stretches[:, START] - length) // (length // 2) + 1)

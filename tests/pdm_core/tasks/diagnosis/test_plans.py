@@ -161,7 +161,7 @@ def test_own_files_of_any_rate_and_length_are_split_by_file(planners_of, tmp_pat
         "Left out as too short: stub.npy.",
     ]
     assert planner.notes[3].startswith("Only one file for lone")
-    assert 2000 < Space.of(planner).window <= planner.shortest
+    assert Space.of(planner, planner.whole()).window == 0.75 * 5000
 
 
 def test_bearings_recorded_together_stay_on_one_side(planners_of, tmp_path):

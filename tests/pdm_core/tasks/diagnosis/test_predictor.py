@@ -48,7 +48,7 @@ def test_a_saved_champion_answers_each_row_with_or_without_speed(champion, tmp_p
     ("change", "message"),
     [
         ({"signal": np.arange(100)}, "row 0: the signal is too short: 100 samples"),
-        ({"sample_rate_hz": 48_000}, "needs 16000 at 48000 Hz"),
+        ({"sample_rate_hz": 48_000}, "needs 23040 at 48000 Hz"),
         ({"signal": np.full(6000, 0.3)}, "constant"),
         ({"signal": [0, np.nan, *range(6000)]}, "sample 2 of the signal is not finite"),
         ({"signal": [1e30, *range(6000)]}, "sample 1 of the signal is out of range"),
