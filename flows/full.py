@@ -20,9 +20,12 @@ class FullOptions(TrainingOptions):
     ims: DirectoryPath | None = Field(None, description="an IMS set, or any folder above it")
     cwru: DirectoryPath | None = Field(None, description="a folder of CWRU .mat files")
 
+    def sources(self) -> list[Path]:
+        return [folder for folder in (self.ims, self.cwru) if folder]
+
     @property
     def is_demonstration(self) -> bool:
-        return self.ims is None and self.cwru is None
+        return not self.sources()
 
     @model_validator(mode="after")
     def _demonstrate_quickly(self) -> Self:
@@ -40,7 +43,7 @@ def full(options: FullOptions, session: Session) -> None:
         return
     steps = [(train_stages, options.ims), (train_diagnosis, options.cwru)]
     # Bad data in either folder should show before any training starts.
-    for source in filter(None, [options.ims, options.cwru]):
+    for source in options.sources():
         session.ingest(source)
     causes = []
     for train, folder in steps:

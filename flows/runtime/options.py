@@ -29,9 +29,16 @@ class Options(BaseModel):
     def workspace_folder(self) -> Path:
         return self.workspace
 
+    def sources(self) -> list[Path]:
+        """The folders that the flow will ingest."""
+        return []
+
 
 class SourceOptions(Options):
     source: DirectoryPath = Field(description="a machine's folder, or a folder of those")
+
+    def sources(self) -> list[Path]:
+        return [self.source]
 
 
 class TrainingOptions(Options):

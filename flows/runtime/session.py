@@ -14,6 +14,7 @@ from flows.runtime.progress import console, score_table
 from pdm_core import InputError, Workspace
 from pdm_core.lake import Ingested, MachineTables, ingest
 from pdm_core.parallel import Workers
+from pdm_core.readers import discover
 from pdm_core.report import Section, publish
 from pdm_core.report.data import data_section
 from pdm_core.tracking import Champions, Store, study
@@ -91,6 +92,8 @@ class Session:
 def run_flow(name: str, options: Options, body: Body) -> None:
     """Start what the flow needs, run it under Prefect, and stop all that was started."""
     workspace = Workspace(options.workspace_folder())
+    for source in options.sources():
+        discover(source)  # a folder with no machine is refused before any server starts
     with workspace.writing(), prefect_server(workspace.path / "prefect") as wait_for_server:
         console.print(f"Starting flows.{name} in {workspace.path}", style="dim")
         from prefect import flow
