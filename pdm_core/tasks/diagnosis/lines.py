@@ -1,6 +1,6 @@
 """Diagnosis from the fault lines of the envelope spectrum, which carry over to other bearings."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from scipy import fft
@@ -24,7 +24,8 @@ SLIPS = np.linspace(1 - SLIP, 1 + SLIP, 81)
 FLOOR_POINTS = 128
 WHITENED_FROM = 0.05  # of half the sample rate
 NOISE_HEIGHT = 1.0  # about what the best slip finds where there is no line
-LEVEL_JITTER = 0.15  # in deviations of the training levels
+RISE_SCALE = np.log(10)  # ten times the power
+LEVEL_JITTER = 0.15
 SILENT_SHARE = 0.5
 DRAWS = 512
 
@@ -100,6 +101,8 @@ class LineRecipe(Frozen):
 class LineTrial(Trial):
     """The data holds `lines`, `levels`, `classes` and `folds`, with a row per window."""
 
+    version: ClassVar[int] = 2
+
     task: str = "diagnosis"
     recipe: LineRecipe
     learner: Literal["lstm", "forest"] = "lstm"
@@ -112,7 +115,9 @@ class LineTrial(Trial):
             self.data.arrays[name] for name in ("lines", "levels", "classes", "folds")
         )
         known, asked = np.isin(folds, self.training_folds), folds == self.test_fold
-        levels = (levels - levels[known].mean()) / levels[known].std()
+        # The rise over a sound bearing. It saturates, or the loudest faults would set the scale.
+        rise = levels - levels[known & (classes == NORMAL)].mean()
+        levels = 4 * np.tanh(rise / RISE_SCALE) - 2
         test = self.recipe.sequences(lines[asked], levels[asked])
 
         def draw(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
