@@ -24,6 +24,8 @@ WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": 2**28,
     "MALLOC_MMAP_THRESHOLD_": 2**25,
 }
+# The terminal sends it to workers too, but it is the flow that stops them.
+IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 @task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{title}")
@@ -104,6 +106,7 @@ def local_cluster(workers: int, scratch: Path) -> Iterator[str]:
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
+            preload=[IGNORE_CTRL_C],
             silence_logs=logging.CRITICAL,
         ) as cluster,
     ):

@@ -93,14 +93,14 @@ class Lab:
         suspects = []
         title = f"{self.title}: {sum(map(len, jobs))} trials"
         for job, results in self.workers.map(run_trials, jobs, title):
-            if not isinstance(results, Exception):
-                yield from zip(job, results, strict=True)
-            elif len(job) == 1:
-                yield job[0], f"{type(results).__name__}: {results}"
-            else:
+            if isinstance(results, Exception):
                 suspects += job
-        # A trial that kills its worker takes its whole job along: run those one by one.
-        yield from self._results([[trial] for trial in suspects])
+            else:
+                yield from zip(job, results, strict=True)
+        # A trial that kills its worker takes along whatever was there: try each of those alone.
+        for trial in suspects:
+            for _, alone in self.workers.map(run_trials, [[trial]], f"{self.title}: a second try"):
+                yield trial, repr(alone) if isinstance(alone, Exception) else alone[0]
 
 
 def pack(trials: Sequence[Trial], workers: int) -> list[list[Trial]]:
