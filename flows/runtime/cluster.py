@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import dask
 import distributed
@@ -71,7 +72,7 @@ class DaskWorkers:
                 submit(1)
                 job, future = running.pop(finished)
                 try:
-                    result: Result | Exception = future.result()
+                    result: Any = future.result()
                 except Exception as error:  # also when the job kills every worker it lands on
                     result = error
                 advance()

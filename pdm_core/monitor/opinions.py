@@ -56,13 +56,11 @@ class Opinions:
             suited = [self._load(task, own_kind)] if own_kind in kinds else []
             if task == "diagnosis":  # it resamples, so it also serves higher rates
                 champions = (self._load(task, kind) for kind in kinds)
-                suited += [each for each in champions if each.suits(machine, bearing, rate_hz)]
+                suited = [each for each in champions if each.suits(machine, bearing, rate_hz)]
             fit = [each for each in suited if each.knows_speed(np.array([row["rpm"]], float))]
             if fit:
-                seen = " (the model was trained on this machine)" * (
-                    machine.name in fit[0].machines
-                )
-                said[task] = _answer(fit[0], tables, row) + seen
+                best = max(fit, key=lambda each: each.kind == own_kind)
+                said[task] = _answer(best, tables, row) + _caveat(best, machine.name)
             elif suited:
                 said[task] = f"not applied: the model knows {_speeds(suited[0])}"
             elif kinds:
@@ -70,6 +68,13 @@ class Opinions:
             else:
                 said[task] = "no model has been trained"
         return said
+
+
+def _caveat(champion: Predictor, machine: str) -> str:
+    if machine in champion.machines:
+        return " (the model was trained on this machine)"
+    # A classifier of spectra largely recognises the bearings that it has seen.
+    return " (learnt on other machines, and may not carry over)" * (champion.task == "diagnosis")
 
 
 def _speeds(champion: Predictor) -> str:
@@ -86,7 +91,8 @@ def _answer(champion: Predictor, tables: MachineTables, row: dict[str, Any]) -> 
     values = [row[column] for column in ANSWERS[champion.task]]
     if None in values:
         needs = "not applied: it needs every channel working"
-        return needs + ", a time, and an age near the lives trained on" * (champion.task == "life")
+        also = ", times, one sample rate throughout, and an age near the lives trained on"
+        return needs + also * (champion.task == "life")
     if champion.task == "onset":
         return "damaged" if values[0] else "not damaged"
     return f"{values[0]} of 6" if champion.task == "stage" else life_left(*values)
@@ -110,5 +116,5 @@ def life_left(low_h: float, median_h: float, high_h: float) -> str:
 
 def duration(hours: float) -> str:
     if hours < 1.5:
-        return f"{hours * 60:.0f} min"
+        return f"{max(1, hours * 60):.0f} min"
     return f"{hours:.2g} h" if hours < 72 else f"{hours / 24:,.0f} days"

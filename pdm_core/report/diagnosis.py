@@ -22,11 +22,12 @@ PROTOCOLS = {
     "noise_0db": "the test of “blocked”, with white noise of each window's own power added.",
     "load_2hp": "trained and tuned at 1 hp, tested on the same bearings at 2 hp.",
     "load_3hp": "the same, tested at 3 hp.",
-    UNSEEN: "each fault size is held out in turn, at all loads, and the answers are pooled. This "
-    "is the score to expect on the next bearing. There is only one normal bearing, which is split "
-    "by load and so is not unseen; “faults alone” leaves its windows out.",
+    UNSEEN: "each fault size is held out in turn, at all loads, and the answers are pooled. "
+    "“champion” is here a recipe of its own, on fault lines. It is not the registered model, and "
+    "was designed with these records in view, so expect less on other rigs. There is only one "
+    "normal bearing, which is split by load and so is not unseen; “faults alone” leaves it out.",
 }
-BY_FILE = "the last 30% of each label's files are the test, and no file is on both sides."
+BY_FILE = "the last 30% of each label's files are the test, and no sample is on both sides."
 MOST_DRAWN_CLASSES = 30
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import importlib
 from abc import abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict, Field
 
+from pdm_core.errors import InputError
 from pdm_core.lstm import Lstm, Network
 from pdm_core.machine import Frozen
 from pdm_core.storage import digest, read_arrays, write_arrays
@@ -62,6 +64,23 @@ class Predictor(Frozen):
         }
         networks = [network.settings.model_dump(mode="json") for network in self.networks]
         write_arrays(path, arrays, self.model_dump(mode="json") | {"networks": networks})
+
+
+def as_table(request: Any) -> pd.DataFrame:
+    """A pandas or Polars frame, or columns by name as MLflow hands over a request's "inputs"."""
+    import pandas as pd
+
+    if isinstance(request, pd.DataFrame):
+        return request
+    if hasattr(request, "to_pandas"):
+        return request.to_pandas()
+    if not isinstance(request, Mapping):
+        raise InputError(f"expected a table with named columns, not a {type(request).__name__}")
+    columns = {name: c.tolist() if isinstance(c, np.ndarray) else c for name, c in request.items()}
+    try:
+        return pd.DataFrame(columns)
+    except ValueError as error:
+        raise InputError(f"the columns do not make a table: {error}") from None
 
 
 def load_predictor(path: Path) -> Predictor:

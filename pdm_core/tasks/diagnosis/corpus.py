@@ -21,6 +21,7 @@ MAX_LABELS = 100
 SHOWN_FILES = 5
 COLUMNS = ("machine", "bearing", "channel", "file", "label", "rpm", "sample_rate_hz", "duration_s")
 CWRU_COLUMNS = ("record", "fault", "fault_size_in", "load_hp")
+LIKENESS = ("std", "peak_to_peak", "kurtosis", "skewness", "band_5")
 
 Member = tuple[MachineTables, Bearing]
 
@@ -91,7 +92,7 @@ def _corpus(members: list[Member], folder: Path) -> Corpus:
         tables.features.filter(bearing=bearing.name)
         .drop_nulls("label")
         .unique("file", keep="first", maintain_order=True)
-        .select(*COLUMNS, *CWRU_COLUMNS * is_cwru, "std")
+        .select(*COLUMNS, *CWRU_COLUMNS * is_cwru, *LIKENESS)
         .with_columns(pl.col("rpm").cast(pl.Float64).replace(0, None))
         for tables, bearing in members
     )
@@ -102,19 +103,31 @@ def _corpus(members: list[Member], folder: Path) -> Corpus:
             f"{table['machine'][0]}: {count} different labels are over the limit of {MAX_LABELS}; "
             "a label names a condition that several recordings share"
         )
-    rate = min(*table["sample_rate_hz"], CWRU_RATE_HZ if is_cwru else np.inf)
-    length = (pl.col("duration_s") * rate).round()
-    # Every window has to fit the shortest recording, so a few stubs must not set the size.
-    too_short = (length < MIN_SAMPLES) | (length < length.median().clip(upper_bound=rate) / 4)
     notes = []
-    for cause, is_unusable in {"constant": pl.col("std") == 0, "too short": too_short}.items():
+
+    def without(cause: str, is_unusable: pl.Expr) -> pl.DataFrame:
+        kept = table.remove(is_unusable)
         if files := table.filter(is_unusable)["file"].to_list():
-            lost = sorted(set(table["label"]) - set(table.remove(is_unusable)["label"]))
             notes.append(f"Left out as {cause}: {_listed(files)}.")
-            notes += [f"No data is left for {', '.join(lost)}."] if lost else []
-            table = table.remove(is_unusable)
-    if table.is_empty():
-        raise InputError(f"{members[0][0].machine.name}: no usable recording. {' '.join(notes)}")
+        if lost := sorted(set(table["label"]) - set(kept["label"])):
+            notes.append(f"No data is left for {', '.join(lost)}.")
+        if kept.is_empty():
+            raise InputError(f"{table['machine'][0]}: no usable recording. {' '.join(notes)}")
+        return kept
+
+    table = without("constant", pl.col("std") == 0)
+    # All go down to the lowest rate, so a stray slow one must not cost the others their band.
+    rates = pl.col("sample_rate_hz")
+    table = without("sampled far below the rest", rates < rates.median().over("label").min() / 2)
+    length = (pl.col("duration_s") * rates.min()).round()
+    # Every window has to fit the shortest recording, so a few stubs must not set the size.
+    usual = pl.min_horizontal(length.median(), rates.min())
+    table = without("too short", (length < MIN_SAMPLES) | (length < usual / 4))
+    # A copy could land on the other side of a split. Equal features give it away.
+    table = without("copies", ~pl.struct("label", "duration_s", *LIKENESS).is_first_distinct())
+    rate = min(*table["sample_rate_hz"], CWRU_RATE_HZ if is_cwru else np.inf)
+    if table.select("machine", "file").is_duplicated().any():
+        notes.append("Each file's label is given to all its bearings; --bearing picks one.")
 
     longest_s = min(LONGEST_S, MAX_SAMPLES / len(table) / rate)
     lake = {tables.machine.name: tables for tables, _ in members}

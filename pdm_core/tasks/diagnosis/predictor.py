@@ -13,7 +13,7 @@ from pdm_core.errors import InputError
 from pdm_core.machine import Bearing, Machine
 from pdm_core.tasks.diagnosis.inputs import Inputs
 from pdm_core.tasks.diagnosis.signals import LONGEST_S, conditioned, spread
-from pdm_core.tasks.predictor import Predictor, Task
+from pdm_core.tasks.predictor import Predictor, Task, as_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 RATE_TOLERANCE = 1e-3
 SAMPLES_READ = 2**17  # in windows spread over a long signal
 LARGEST = 1e12
+FAR_SPEED = 2  # times above or below those trained at
 
 
 class Diagnosis(NamedTuple):
@@ -46,9 +47,8 @@ class DiagnosisPredictor(Predictor):
         """`label`, `fault` and `probability` for each `signal`, `sample_rate_hz` and `rpm`."""
         import pandas as pd
 
-        if isinstance(frame, Mapping):  # how MLflow hands over a request's "inputs"
-            frame = pd.DataFrame({name: list(column) for name, column in frame.items()})
-        if not {"signal", "sample_rate_hz"} <= set(getattr(frame, "columns", ())):
+        frame = as_table(frame)
+        if not {"signal", "sample_rate_hz"} <= set(frame.columns):
             raise InputError("expected a table with the columns signal and sample_rate_hz")
         rows = []
         for index, row in zip(frame.index, frame.to_dict("records"), strict=True):
@@ -64,13 +64,25 @@ class DiagnosisPredictor(Predictor):
     ) -> Diagnosis:
         """The most probable label of one channel's samples, in the unit trained on."""
         windows = self._windows(signal, _positive("sample_rate_hz", sample_rate_hz))
-        speed = np.nan if rpm is None else _positive("rpm", rpm)
+        speed = self._speed(rpm)
         # A model that was trained without speeds has no axis of orders to put one on.
         speeds = np.full(len(windows), speed if self.rpm_range else np.nan)
         sequences = self.inputs.of(windows, speeds)
         shares = np.mean([network.predict(sequences) for network in self.networks], axis=(0, 1))
         best = int(shares.argmax())
         return Diagnosis(self.labels[best], self.faults[best], min(1.0, float(shares[best])))
+
+    def _speed(self, rpm: float | None) -> float:
+        if rpm is None or (isinstance(rpm, float) and np.isnan(rpm)):
+            return np.nan
+        speed = _positive("rpm", rpm)
+        low, high = self.rpm_range or (0, np.inf)
+        if not low / FAR_SPEED <= speed <= high * FAR_SPEED:
+            raise InputError(
+                f"rpm {speed:g} is far from the {low:.0f} to {high:.0f} that this model was "
+                "trained at; is it in turns per minute?"
+            )
+        return speed
 
     def _takes(self, sample_rate_hz: float) -> bool:
         return sample_rate_hz >= self.sample_rate_hz * (1 - RATE_TOLERANCE)

@@ -1,36 +1,29 @@
 """The onset and stage champions: from rows of features to an answer for each."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 
-from pdm_core.datasets import activity
 from pdm_core.datasets.baseline import BASELINE_SNAPSHOTS
 from pdm_core.datasets.lives import running_lives
 from pdm_core.datasets.splits import trailing_steps
-from pdm_core.errors import InputError
+from pdm_core.tasks.feature_predictor import (
+    KEYS,
+    FeaturePredictor,
+    checked,
+    follows_on,
+    for_each_row,
+)
 from pdm_core.tasks.health.inputs import Inputs, Scaler
 from pdm_core.tasks.health.recipes import HealthTask, classes_of, outputs_of
-from pdm_core.tasks.predictor import Predictor
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-KEYS = ("machine", "bearing", "snapshot")
 LIFE = ("machine", "bearing", "life")
 
 
-class HealthPredictor(Predictor):
+class HealthPredictor(FeaturePredictor):
     task: HealthTask
     inputs: Inputs
     scaler: Scaler
     typical_baseline: tuple[float | None, ...]  # of the training lives
-
-    def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return self.answers(pl.from_pandas(frame)).to_pandas().set_index(frame.index)
 
     def answers(self, features: pl.DataFrame) -> pl.DataFrame:
         """A row for each row of `Workspace.features()` given; null where it was not running.
@@ -39,20 +32,14 @@ class HealthPredictor(Predictor):
         `own_baseline` is false where the frame lacks some of a life's first snapshots, so that
         the training lives' baseline had to stand in for its own.
         """
-        needed = dict.fromkeys([*KEYS, *activity.COLUMNS, *self.inputs.features])
-        if missing := [name for name in needed if name not in features.columns]:
-            raise InputError(
-                f"the frame lacks the columns {missing}; pass rows of Workspace.features()"
-            )
-        # JSON turns whole floats into integers and empty columns into nulls.
-        features = features.cast(dict.fromkeys(self.inputs.features, pl.Float64))
+        features = checked(features, self.inputs.features)
         whole = _lives_with_their_start(features)
         lives = [
             self.answer_life(rows, rows.select(LIFE).row(0) in whole)
             for rows in running_lives(features)
         ]
         answered = pl.concat(lives or [self.answer_life(features.clear())])
-        return features.select(KEYS).join(answered, KEYS, "left", maintain_order="left").drop(KEYS)
+        return for_each_row(features, answered)
 
     def answer_life(self, rows: pl.DataFrame, has_start: bool = True) -> pl.DataFrame:
         """Answers for one life's rows as `running_lives` gives them."""
@@ -76,10 +63,9 @@ class HealthPredictor(Predictor):
 
 def _lives_with_their_start(features: pl.DataFrame) -> set[tuple[object, ...]]:
     """The lives whose first snapshots are all there, right after the life before or from 0."""
-    follows = pl.col("snapshot") == pl.col("snapshot").shift(fill_value=-1) + 1
     snapshots = features.select(*LIFE, "snapshot").unique().sort("snapshot")
     return set(
-        snapshots.with_columns(follows=follows.over("machine", "bearing"))
+        snapshots.with_columns(follows=follows_on().over("machine", "bearing"))
         .group_by(LIFE)
         .agg(pl.col("follows").head(BASELINE_SNAPSHOTS).all())
         .filter("follows")

@@ -164,6 +164,24 @@ def test_own_files_of_any_rate_and_length_are_split_by_file(planners_of, tmp_pat
     assert Space.of(planner, planner.whole()).window == 0.75 * 5000
 
 
+def test_a_copy_and_a_stray_slow_recording_are_left_out(planners_of, tmp_path):
+    folder = write_labelled(tmp_path / "pump", per_label=4, rig=Rig(samples=2048))
+    listed = pl.read_csv(folder / "recordings.csv").with_columns(sample_rate_hz=12_800)
+    original = np.load(folder / listed["file"][0])
+    np.save(folder / "z-copy.npy", original)
+    np.save(folder / "z-slow.npy", original[::-1] * 2)
+    extra = listed[[0, 0]].with_columns(
+        file=pl.Series(["z-copy.npy", "z-slow.npy"]), sample_rate_hz=pl.Series([12_800, 1280])
+    )
+    pl.concat([listed, extra], how="vertical_relaxed").write_csv(folder / "recordings.csv")
+    [planner] = planners_of(folder)
+    assert planner.corpus.sample_rate_hz == 12_800
+    assert planner.notes == [
+        "Left out as sampled far below the rest: z-slow.npy.",
+        "Left out as copies: z-copy.npy.",
+    ]
+
+
 def test_bearings_recorded_together_stay_on_one_side(planners_of, tmp_path):
     files = {f"{label}{n}": (label, 10_000, noise(2000 + n, 2)) for label in "ab" for n in range(3)}
     settings = "[bearings.de]\nchannels = [1]\n[bearings.nde]\nchannels = [2]"

@@ -57,6 +57,7 @@ def test_a_saved_champion_answers_each_row_with_or_without_speed(champion, tmp_p
         ({"sample_rate_hz": 8000}, "8000 Hz is below the 12000 Hz"),
         ({"sample_rate_hz": None}, "sample_rate_hz must be a positive number"),
         ({"rpm": -5}, "rpm must be a positive number, not -5"),
+        ({"rpm": 29.2}, "is it in turns per minute"),
     ],
 )
 def test_bad_input_gets_a_clear_error(champion, change, message):
@@ -68,7 +69,15 @@ def test_bad_input_gets_a_clear_error(champion, change, message):
 def test_a_model_trained_without_speeds_ignores_one(champion):
     speedless, samples = champion.model_copy(update={"rpm_range": None}), heard("outer")
     assert speedless.diagnose(samples, 12_000, 600) == champion.diagnose(samples, 12_000)
-    assert champion.diagnose(samples, 12_000, 600) != champion.diagnose(samples, 12_000)
+    assert champion.diagnose(samples, 12_000, 1200) != champion.diagnose(samples, 12_000)
+
+
+def test_one_rate_may_stand_for_all_signals(champion):
+    request = {
+        "signal": np.stack([heard("outer"), heard("inner")]),
+        "sample_rate_hz": np.array(12_000),
+    }
+    assert champion.predict(request)["label"].tolist() == ["outer", "inner"]
 
 
 def test_a_missing_column_is_named(champion):

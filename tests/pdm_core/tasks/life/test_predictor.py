@@ -77,8 +77,16 @@ def test_no_answer_far_beyond_the_longest_life(predictor, pump):
 def test_bad_frames_are_explained(predictor, pump):
     with pytest.raises(InputError, match=r"lacks the columns .*band_3"):
         predictor.answers(pump.drop("band_3"))
-    with pytest.raises(InputError, match="pump-3 bearing 1: the rows begin at snapshot 34"):
-        predictor.answers(pump.tail(10))
+    with pytest.raises(InputError, match="pump-3 bearing 1: rows are missing before snapshot 34"):
+        predictor.predict(pump.tail(10))
+    gappy = pump.remove(snapshot=20)
+    with pytest.raises(InputError, match="missing before snapshot 21"):
+        predictor.predict(gappy.to_dict(as_series=False))
+    assert predictor.answers(gappy)["life_median_h"].is_not_null().arg_true().to_list() == [
+        *range(20)
+    ]
+    with pytest.raises(InputError, match="time holds numbers"):
+        predictor.predict(pump.with_columns(pl.col("time").dt.epoch()))
 
 
 def test_a_saved_model_answers_a_frame_that_came_through_json(predictor, pump, tmp_path):
