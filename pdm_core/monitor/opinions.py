@@ -42,7 +42,11 @@ class Opinions:
                     answers = rows.select("snapshot").hstack(champion.answers(rows).select(columns))
                     answers = answers.filter(champion.knows_speed(rows["rpm"].to_numpy()))
                     history = history.update(answers.unique("snapshot"), on="snapshot")
-        return history
+        # The models know nothing of neighbours, and would grade the damage that a bearing hears.
+        is_own = pl.col("hears").is_null() | (pl.col("condition") == "alarm")
+        return history.with_columns(
+            pl.when(is_own).then(name).alias(name) for names in ANSWERS.values() for name in names
+        )
 
     def describe(self, tables: MachineTables, row: dict[str, Any]) -> dict[str, str]:
         """For one row of a filled history: each task's answer in words, or why there is none."""
@@ -86,6 +90,8 @@ def _speeds(champion: Predictor) -> str:
 def _answer(champion: Predictor, tables: MachineTables, row: dict[str, Any]) -> str:
     if row["clarity"] is None:
         return "not applied: no recording shows the machine running"
+    if row["hears"] is not None and row["condition"] != "alarm":
+        return f"not applied: it would grade the damage heard from bearing {row['hears']}"
     if champion.task == "diagnosis":
         return _diagnosis(champion, tables, row)
     values = [row[column] for column in ANSWERS[champion.task]]

@@ -37,6 +37,8 @@ def test_the_demonstration_finds_the_failing_bearing_and_applies_its_champions(d
     assert (failing["machine"], failing["bearing"], failing["fault"]) == ("pump-4", "1", "inner")
     assert failing["stage"] >= 1
     assert failing["life_low_h"] < failing["life_median_h"] < failing["life_high_h"]
+    (neighbour,) = history.filter(snapshot=139, bearing="2").to_dicts()
+    assert (neighbour["stage"], neighbour["life_median_h"]) == (None, None)
 
 
 def test_champions_predict_from_features_in_a_fresh_process(demo):

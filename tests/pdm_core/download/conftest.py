@@ -4,6 +4,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from pdm_core import InputError
+from pdm_core.download.unpack import load_libarchive
+
+
+def pytest_pycollect_makemodule():
+    try:
+        load_libarchive()
+    except InputError:
+        pytest.skip("the download tests need the system's libarchive", allow_module_level=True)
+
 
 class Mirror(ThreadingHTTPServer):
     """Serves `files` on loopback. `mishaps` lists what goes wrong with a file's next requests."""
