@@ -65,7 +65,9 @@ def test_a_labelled_folder_gives_scores_and_a_report(workspace):
     accuracy = dict(scores.select("model", "value").rows())
     assert set(accuracy) == {"champion", "paper", "forest"}
     assert accuracy["champion"] > 0.9
-    assert "no file is on both sides" in (reports / "report.html").read_text(encoding="utf-8")
+    assert "each label&#39;s files are the test" in (reports / "report.html").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_the_champion_answers_over_http(post):

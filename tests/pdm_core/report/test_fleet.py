@@ -159,7 +159,7 @@ def test_champions_answer_only_for_their_kind_of_machine_and_speed(ingested):
         "onset": "damaged",
         "stage": "3 of 6",
         "life": "about 30 h; 80% likely 60 min to 10 days",
-        "diagnosis": "inner (90%)",
+        "diagnosis": "inner (90%) (learnt on other machines, and may not carry over)",
     }
     assert "1,700 to 1,900 rpm" in findings["fast", "1"].models["life"]
     assert "no model for this kind" in findings[HOSTILE, "1"].models["stage"]
