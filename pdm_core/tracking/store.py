@@ -56,9 +56,7 @@ class Store:
                 self.client.restore_experiment(experiment.experiment_id)
             return experiment.experiment_id
         location = None if self._is_server else self._artifacts.as_uri()
-        # The tag opens the UI on runs and models, not on its pages for language models.
-        tags = {"mlflow.experimentKind": "custom_model_development"}
-        return self.client.create_experiment(EXPERIMENT, location, tags)
+        return self.client.create_experiment(EXPERIMENT, location)
 
     def link(self, run_id: str) -> str:
         """The run's page: on the server, or where `mlflow ui` serves a database by default."""
