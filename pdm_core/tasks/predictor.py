@@ -40,6 +40,9 @@ class Predictor(Frozen):
     machines: tuple[str, ...]
     rpm_range: tuple[float, float] | None
     networks: tuple[Network, ...] = Field(exclude=True, repr=False)
+    genome: tuple[int, ...] = ()  # where a later search starts; none for a paper's recipe
+    # The lives or recordings that it was trained, selected, calibrated or promoted on.
+    seen: tuple[str, ...] = Field((), repr=False)
 
     @abstractmethod
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:

@@ -48,3 +48,8 @@ def class_metrics(counts: np.ndarray) -> dict[str, float]:
         "accuracy": float(hits.sum() / counts.sum()),
         "macro_f1": float(np.mean(2 * hits[seen > 0] / seen[seen > 0])),
     }
+
+
+def balanced_error(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """The share of wrong answers within each true class, averaged over those classes."""
+    return float(np.mean([np.mean(predicted[truth == own] != own) for own in np.unique(truth)]))

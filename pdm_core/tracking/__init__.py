@@ -9,7 +9,8 @@ os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
 from pdm_core.tracking.champions import Champions
+from pdm_core.tracking.decisions import Decisions
 from pdm_core.tracking.runs import Run, study
 from pdm_core.tracking.store import Store
 
-__all__ = ["Champions", "Run", "Store", "study"]
+__all__ = ["Champions", "Decisions", "Run", "Store", "study"]

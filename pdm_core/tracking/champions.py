@@ -5,6 +5,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+from pdm_core.tasks.contest import data_key
 from pdm_core.tasks.predictor import Predictor, Task, load_predictor
 from pdm_core.tracking.store import Store
 
@@ -22,6 +23,7 @@ REQUIREMENTS = (
 )
 PACKAGE = Path(__file__).parents[1]
 WEIGHTS = "predictor.npz"
+PROMOTED_ON = "promoted_on"
 
 
 class Champions:
@@ -48,6 +50,10 @@ class Champions:
             if PROFILE_RANK[profile] >= PROFILE_RANK[holder.tags.get("profile", "default")]:
                 client.set_registered_model_alias(name, alias, entry.version)
                 won.append(f"@{alias}")
+        if f"@champion-{predictor.kind}" in won:
+            # This outlasts the alias, which is how a rollback is recognised.
+            key = data_key(predictor, predictor.seen)
+            client.set_model_version_tag(name, entry.version, PROMOTED_ON, key)
         verdict = " and ".join(won) or "not promoted over a model of a higher profile"
         return f"{name} version {entry.version} is {verdict}"
 
@@ -55,6 +61,12 @@ class Champions:
         """The kinds of machine that have a champion for this task."""
         prefix = "champion-"
         return [a.removeprefix(prefix) for a in self._aliases(task) if a.startswith(prefix)]
+
+    def holder(self, task: Task, kind: str) -> tuple[str, str]:
+        """The version and the profile of a kind's champion."""
+        number = self._aliases(task)[f"champion-{kind}"]
+        entry = self._store.client.get_model_version(f"bearing-{task}", number)
+        return str(number), entry.tags.get("profile", "default")
 
     def load(self, task: Task, kind: str) -> Predictor | None:
         """The champion for one kind of machine. No code that was saved with it is run."""

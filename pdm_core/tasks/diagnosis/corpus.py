@@ -46,6 +46,17 @@ class Corpus:
         return tuple(dict.fromkeys(tables.machine.name for tables, _ in self.members))
 
     @property
+    def chosen_bearing(self) -> str | None:
+        """The one name that was picked, if the machines have labels on other bearings too."""
+        names = {bearing.name for _, bearing in self.members}
+        labelled = {
+            name
+            for tables, _ in self.members
+            for name in tables.features.drop_nulls("label")["bearing"]
+        }
+        return min(names) if len(names) == 1 and labelled > names else None
+
+    @property
     def title(self) -> str:
         return _listed(self.machines)
 
@@ -72,6 +83,11 @@ def gather(machines: Sequence[MachineTables], folder: Path, bearing: str | None)
             "diagnosis needs CWRU records, or a recordings.csv with the columns file and label"
         )
     return [_corpus(members, folder) for members in kinds.values()]
+
+
+def recording_names(table: pl.DataFrame) -> list[str]:
+    """A name for each row. Bearings that were recorded in one file share it."""
+    return [f"{machine}/{file}" for machine, file in table.select("machine", "file").rows()]
 
 
 def _labelled_bearings(tables: MachineTables, wanted: str | None) -> list[Bearing]:

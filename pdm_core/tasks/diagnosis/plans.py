@@ -68,7 +68,7 @@ class Planner:
     notes: list[str]
 
     @classmethod
-    def of(cls, corpus: Corpus, conditions: str | None, folder: Path) -> Self:
+    def of(cls, corpus: Corpus, conditions: str | list[str] | None, folder: Path) -> Self:
         """`conditions` is `all`, or labels with commas between; by default the paper's for CWRU."""
         own, wanted = corpus.table, _wanted(corpus, conditions)
         where = ""
@@ -184,7 +184,9 @@ def plan_all(
     return sorted(planners, key=lambda planner: len(planner.own)), causes
 
 
-def _wanted(corpus: Corpus, conditions: str | None) -> Sequence[str]:
+def _wanted(corpus: Corpus, conditions: str | list[str] | None) -> Sequence[str]:
+    if isinstance(conditions, list):
+        return conditions
     if conditions not in (None, "all"):
         return list(dict.fromkeys(label.strip() for label in str(conditions).split(",")))
     if corpus.is_cwru and corpus.members[0][1].name == "drive_end":

@@ -37,6 +37,8 @@ class DiagnosisPredictor(Predictor):
     inputs: Inputs
     labels: tuple[str, ...]
     faults: tuple[str, ...]  # of each label
+    bearing: str | None = None  # that the labels describe, where it was picked from several
+    other_labels: tuple[str, ...] = ()  # that were there, and not asked for
 
     def suits(self, machine: Machine, bearing: Bearing, sample_rate_hz: float) -> bool:
         """Whether a bearing is of the kind trained on, at the rate trained at or a higher one."""

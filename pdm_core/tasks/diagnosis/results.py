@@ -8,6 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from pdm_core.lstm import Network
+from pdm_core.search import Genome
+from pdm_core.tasks.diagnosis.corpus import recording_names
 from pdm_core.tasks.diagnosis.plans import Planner
 from pdm_core.tasks.diagnosis.predictor import DiagnosisPredictor
 from pdm_core.tasks.diagnosis.trial import Recipe
@@ -53,7 +55,7 @@ def run_together(lab: Lab, trials: Mapping[Key, Sequence[Trial]]) -> dict[Key, l
 
 
 def champion_of(
-    planner: Planner, recipe: Recipe, outcomes: Sequence[Outcome]
+    planner: Planner, recipe: Recipe, outcomes: Sequence[Outcome], genome: Genome = ()
 ) -> DiagnosisPredictor:
     corpus, own = planner.corpus, planner.own
     faults = dict(own.select("label", fault="fault" if corpus.is_cwru else "label").rows())
@@ -63,6 +65,10 @@ def champion_of(
         machines=corpus.machines,
         rpm_range=(speeds.min(), speeds.max()) if len(speeds) else None,
         networks=tuple(network_of(recipe, len(planner.classes), each) for each in outcomes),
+        genome=genome,
+        seen=tuple(recording_names(own)),
+        bearing=corpus.chosen_bearing,
+        other_labels=tuple(sorted(set(corpus.table["label"]) - set(planner.classes))),
         sample_rate_hz=corpus.sample_rate_hz,
         inputs=recipe.inputs,
         labels=planner.classes,

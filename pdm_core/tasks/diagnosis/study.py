@@ -66,7 +66,7 @@ class Study:
 
     def run(self, lab: Lab) -> Studied:
         with lab.group("GA") as inner:
-            evolution = self._evolve(inner)
+            evolution = self.evolve(inner)
         space = recipes.Space.of(self.planner, self.planner.blocked(), self.planner.whole())
         recipe = space.recipe(evolution.best, self.budget.epochs)
         paper = recipes.paper_recipe(self.step_width)
@@ -84,11 +84,11 @@ class Study:
                 fold_evolutions = self._score_unseen(inner, paper, board)
         board.log(lab)
         members = outcomes["whole", "champion"]
-        champion = champion_of(self.planner, recipe, members[:MEMBERS])
+        champion = champion_of(self.planner, recipe, members[:MEMBERS], evolution.best)
         curves = [outcome.curves for outcome in members]
         return Studied(recipe, evolution, fold_evolutions, board, curves, champion)
 
-    def _evolve(self, lab: Lab) -> Searched[Genome]:
+    def evolve(self, lab: Lab, start: Genome = recipes.START) -> Searched[Genome]:
         plan = self.planner.search()
         space = recipes.Space.of(self.planner, plan)
 
@@ -112,7 +112,7 @@ class Study:
             recipes.GENES,
             self.budget.genetic,
             np.random.default_rng(self.seed),
-            start=[recipes.START],
+            start=[start],
             cost=lambda genome: trials_of(genome)[0].cost(),
         )
         return run_search(lab, search, trials_of, fitness)

@@ -1,7 +1,7 @@
 """The whole of one task: tune a recipe, score it beside the others, and train the champion."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -17,7 +17,7 @@ from pdm_core.tasks.health.recipes import CLASS_NAMES, PUBLISHED_RECIPE, HealthT
 from pdm_core.tasks.health.trial import HealthTrial, health_metrics
 from pdm_core.tasks.health.tuning import Budget, Tuned, Tuner
 from pdm_core.tasks.scores import Score, summarise
-from pdm_core.trials import Dataset, Lab
+from pdm_core.trials import Dataset, Lab, Outcome
 
 
 def _ours(population: int, generations: int) -> GeneticSettings:
@@ -71,7 +71,7 @@ class Study:
         with lab.group("scores") as inner:
             scores, confusions = self._score(inner, recipes)
         with lab.group("champion") as inner:
-            champion = self._train_champion(inner, home, tuned.recipe)
+            [champion] = replace(self, repeats=1).predictors(inner, home, tuned)
         return Studied(tuned, scores, confusions, champion)
 
     def _tune_without(self, lab: Lab, fold: int) -> Recipe:
@@ -124,10 +124,16 @@ class Study:
             for fold, recipe in enumerate(recipes)
         ]
 
-    def _train_champion(self, lab: Lab, protocol: Protocol, recipe: Recipe) -> HealthPredictor:
-        trial = self._trials(protocol, "champion", [recipe])[0]
-        (outcome,) = lab.run([trial.model_copy(update={"purpose": "champion", "name": "champion"})])
-        inputs, settings = recipe.inputs, recipe.network
+    def predictors(self, lab: Lab, protocol: Protocol, tuned: Tuned) -> list[HealthPredictor]:
+        """A model that is ready for use, for each repeat."""
+        trials = [
+            trial.model_copy(update={"purpose": "champion", "name": "champion"})
+            for trial in self._trials(protocol, "champion", [tuned.recipe])
+        ]
+        return [self._predictor(tuned, outcome) for outcome in lab.run(trials)]
+
+    def _predictor(self, tuned: Tuned, outcome: Outcome) -> HealthPredictor:
+        inputs, settings = tuned.recipe.inputs, tuned.recipe.network
         outputs = len(settings.quantiles or CLASS_NAMES[self.task])
         baselines = [
             running_baseline(compress(values, inputs.features))[-1]
@@ -142,6 +148,8 @@ class Study:
                 Network.from_flat(settings, inputs.width, outputs, flat)
                 for flat in outcome.arrays["weights"]
             ),
+            genome=() if self.profile == "paper" else tuned.evolution.best,
+            seen=tuple(life.name for life in self.lives),
             inputs=inputs,
             scaler=outcome.facts["scaler"],
             typical_baseline=tuple(

@@ -35,6 +35,15 @@ class Tuned:
     evolution: Searched[Genome]
 
 
+class _EliminationBeside(Elimination):
+    """A known subset joins the first round, so that the groups it dropped can also come back."""
+
+    def __init__(self, names: Sequence[str], max_rounds: int, known: Subset) -> None:
+        super().__init__(names, max_rounds)
+        if known and known not in self._next:
+            self._next.append(known)
+
+
 @dataclass(frozen=True)
 class Tuner:
     lab: Lab
@@ -68,8 +77,11 @@ class Tuner:
             selection, lambda genome: recipes.paper_recipe(selection.best, genome), accuracy
         )
 
-    def ours(self) -> Tuned:
-        """Leave out groups of features while that helps, then evolve, on validation rows only."""
+    def ours(self, start: Genome = recipes.OUR_START, features: Sequence[str] = ()) -> Tuned:
+        """Leave out groups of features while that helps, then evolve, on validation rows only.
+
+        `start` and `features` are those of a recipe to begin with.
+        """
         budget, available = self.budget, self.data.facts["features"]
 
         def recipe_of(groups: Subset, genome: Genome) -> Recipe:
@@ -81,25 +93,29 @@ class Tuner:
             return fmean(o.metrics["accuracy"] - o.metrics["error"] for o in outcomes)
 
         groups = [name for name, group in FEATURE_GROUPS.items() if set(group) & set(available)]
+        known = tuple(name for name in groups if set(FEATURE_GROUPS[name]) & set(features))
         with self.lab.group("selection") as lab:
             selection = run_search(
                 lab,
-                Elimination(groups, budget.selection_rounds),
+                _EliminationBeside(groups, budget.selection_rounds, known),
                 lambda subset: self._trials(
-                    recipe_of(subset, recipes.OUR_START),
+                    recipe_of(subset, start),
                     budget.search_seeds,
                     f"{len(subset)} groups",
                 ),
                 fitness,
                 "round",
             )
-        return self._evolve(selection, lambda genome: recipe_of(selection.best, genome), fitness)
+        return self._evolve(
+            selection, lambda genome: recipe_of(selection.best, genome), fitness, [start]
+        )
 
     def _evolve(
         self,
         selection: Searched[Subset],
         recipe_of: Callable[[Genome], Recipe],
         fitness: Callable[[list[Outcome]], float],
+        start: Sequence[Genome] = (),
     ) -> Tuned:
         def trials_of(genome: Genome) -> Sequence[HealthTrial]:
             recipe = recipe_of(genome)
@@ -110,7 +126,7 @@ class Tuner:
             recipes.PAPER_GENES if is_paper else recipes.OUR_GENES,
             self.budget.genetic,
             np.random.default_rng(self.seed),
-            start=[] if is_paper else [recipes.OUR_START],
+            start=start,
             cost=lambda genome: trials_of(genome)[0].cost(),
         )
         with self.lab.group("GA") as lab:

@@ -85,13 +85,17 @@ class LifeStudy:
         ]
 
 
+def is_long_enough(life: Life) -> bool:
+    return life.rows["time"].n_unique() >= FEWEST_SNAPSHOTS
+
+
 def trainable(kinds: Mapping[str, list[Life]]) -> tuple[list[list[Life]], list[str]]:
     """The lives of each kind with enough failures, most last, and why others are passed over."""
     enough, reasons = [], []
     for kind, recorded in kinds.items():
         lives = []
         for life in recorded:
-            if life.rows["time"].n_unique() >= FEWEST_SNAPSHOTS:
+            if is_long_enough(life):
                 lives.append(life)
             else:
                 reasons.append(f"{life.name} has fewer than {FEWEST_SNAPSHOTS} running snapshots")
@@ -133,22 +137,40 @@ def study_life(
         predictions = {"champion": _champion_predictions(inner, data, folds, budget, seeds)}
         predictions |= _baseline_predictions(inner, data, folds, seeds)
     with lab.group("champion") as inner:
-        [outcome] = inner.run([_trial(data, final.recipe, (), budget, seeds[0])])
-    model, networks = trained(outcome)
-    predictor = LifePredictor(
-        task="life",
-        kind=lives[0].kind,
-        machines=tuple(dict.fromkeys(life.machine for life in lives)),
-        rpm_range=speed_range(lives),
-        networks=networks,
-        model=model,
-    )
+        [predictor] = predictors(inner, lives, data, final, budget, seeds[:1])
     study = LifeStudy(lives, data, folds, predictions, final, predictor)
     lab.tracker.log_metrics({f"{s.model}/{s.metric}": s.value for s in study.scores})
     return study
 
 
-def tune(lab: Lab, data: Dataset, left_out: tuple[int, ...], budget: Budget, seed: int) -> Tuned:
+def predictors(
+    lab: Lab, lives: Sequence[Life], data: Dataset, tuned: Tuned, budget: Budget, seeds: range
+) -> list[LifePredictor]:
+    """A model of all these lives that is ready for use, for each seed."""
+    outcomes = lab.run([_trial(data, tuned.recipe, (), budget, seed) for seed in seeds])
+    return [
+        LifePredictor(
+            task="life",
+            kind=lives[0].kind,
+            machines=tuple(dict.fromkeys(life.machine for life in lives)),
+            rpm_range=speed_range(lives),
+            networks=networks,
+            genome=tuned.search.best,
+            seen=tuple(life.name for life in lives),
+            model=model,
+        )
+        for model, networks in map(trained, outcomes)
+    ]
+
+
+def tune(
+    lab: Lab,
+    data: Dataset,
+    left_out: tuple[int, ...],
+    budget: Budget,
+    seed: int,
+    start: Genome = CAUTIOUS,
+) -> Tuned:
     """Search for the recipe that most surely beats the cautious one on the lives not left out.
 
     On a few lives, the lowest mean loss goes to whichever recipe happens to suit one of them.
@@ -158,7 +180,8 @@ def tune(lab: Lab, data: Dataset, left_out: tuple[int, ...], budget: Budget, see
         recipes = (Recipe.of(each, budget.epochs) for each in (genome, CAUTIOUS))
         return [_trial(data, recipe, left_out, budget, seed) for recipe in recipes]
 
-    genetic = Genetic(GENES, budget.genetic, np.random.default_rng(seed), (CAUTIOUS, TRUSTING))
+    starts = list(dict.fromkeys([start, CAUTIOUS, TRUSTING]))
+    genetic = Genetic(GENES, budget.genetic, np.random.default_rng(seed), starts)
     search = run_search(
         lab, genetic, trials_of, lambda pair: sure_gain(*(one.arrays["losses"] for one in pair))
     )
