@@ -52,7 +52,7 @@ def retune(options: RetuneOptions, session: Session) -> None:
 def _settle(contest: Contest[Any], options: RetuneOptions, session: Session) -> str:
     """Hold the contest unless something stands against it, and say what came of it."""
     task, profile, decisions = contest.champion.task, options.profile, Decisions(session.store)
-    if cause := contest.why_not() or decisions.earlier(task, contest.key, profile):
+    if cause := contest.why_not() or decisions.earlier(contest, profile):
         return cause
     version, its_profile = session.champions.holder(task, contest.champion.kind)
     if PROFILE_RANK[profile] < PROFILE_RANK[its_profile]:

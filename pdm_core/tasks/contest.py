@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -23,11 +23,6 @@ MOST_MISSING = 0.1  # of the champion's data; a few bad files may have been clea
 
 Model = TypeVar("Model", bound=Predictor)
 Item = TypeVar("Item")
-
-
-def data_key(model: Predictor, names: Iterable[str]) -> str:
-    """Identifies a set of lives or recordings, for this model's task and kind."""
-    return digest(model.task, model.kind, sorted(set(names)))
 
 
 def newer_half(items: Sequence[Item]) -> Sequence[Item]:
@@ -100,7 +95,7 @@ class Contest(ABC, Generic[Model]):
 
     @property
     def key(self) -> str:
-        return data_key(self.champion, self.names)
+        return digest(self.champion.task, self.champion.kind, sorted(set(self.names)))
 
     @property
     def new(self) -> set[str]:

@@ -2,10 +2,10 @@
 
 import shutil
 import tempfile
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from pdm_core.tasks.contest import data_key
 from pdm_core.tasks.predictor import Predictor, Task, load_predictor
 from pdm_core.tracking.store import Store
 
@@ -23,7 +23,7 @@ REQUIREMENTS = (
 )
 PACKAGE = Path(__file__).parents[1]
 WEIGHTS = "predictor.npz"
-PROMOTED_ON = "promoted_on"
+PROMOTED = "promoted"
 
 
 class Champions:
@@ -52,8 +52,7 @@ class Champions:
                 won.append(f"@{alias}")
         if f"@champion-{predictor.kind}" in won:
             # This outlasts the alias, which is how a rollback is recognised.
-            key = data_key(predictor, predictor.seen)
-            client.set_model_version_tag(name, entry.version, PROMOTED_ON, key)
+            client.set_model_version_tag(name, entry.version, PROMOTED, "true")
         verdict = " and ".join(won) or "not promoted over a model of a higher profile"
         return f"{name} version {entry.version} is {verdict}"
 
@@ -71,8 +70,16 @@ class Champions:
     def load(self, task: Task, kind: str) -> Predictor | None:
         """The champion for one kind of machine. No code that was saved with it is run."""
         number = self._aliases(task).get(f"champion-{kind}")
-        if number is None:
-            return None
+        return None if number is None else self._load(task, number)
+
+    def ever_promoted(self, task: Task, kind: str) -> Iterator[tuple[str, Predictor]]:
+        """Each version that has been this kind's champion, the latest first."""
+        query = f"name = 'bearing-{task}' and tags.kind = '{kind}' and tags.{PROMOTED} = 'true'"
+        entries = self._store.client.search_model_versions(query)
+        for number in sorted((str(entry.version) for entry in entries), key=int, reverse=True):
+            yield number, self._load(task, number)
+
+    def _load(self, task: Task, number: str) -> Predictor:
         from mlflow.artifacts import download_artifacts
 
         source = self._store.client.get_model_version(f"bearing-{task}", number).source

@@ -1,9 +1,10 @@
 """What has been decided between champions and challengers, so that nothing is decided twice."""
 
 from collections.abc import Mapping
+from typing import Any
 
-from pdm_core.tasks.predictor import Task
-from pdm_core.tracking.champions import PROFILE_RANK, PROMOTED_ON
+from pdm_core.tasks.contest import Contest
+from pdm_core.tracking.champions import PROFILE_RANK, Champions
 from pdm_core.tracking.store import Store
 
 DATA = "retune.data"
@@ -13,13 +14,13 @@ class Decisions:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def earlier(self, task: Task, data_key: str, profile: str) -> str | None:
+    def earlier(self, contest: Contest[Any], profile: str) -> str | None:
         """The decision that stands for this data. Only a higher profile may retry a refusal."""
-        client = self._store.client
-        query = f"name = 'bearing-{task}' and tags.{PROMOTED_ON} = '{data_key}'"
-        for entry in client.search_model_versions(query):
-            return f"version {entry.version} was already promoted on this data, and then replaced"
-        query = f"tags.`{DATA}` = '{data_key}'"
+        champion, new, client = contest.champion, contest.new, self._store.client
+        for version, model in Champions(self._store).ever_promoted(champion.task, champion.kind):
+            if new.issubset(model.seen):
+                return f"version {version} was already promoted on this data, and then replaced"
+        query = f"tags.`{DATA}` = '{contest.key}'"
         for run in client.search_runs([self._store.experiment_id], query):
             if PROFILE_RANK[run.data.params["profile"]] >= PROFILE_RANK[profile]:
                 outcome = run.data.tags["retune.decision"]

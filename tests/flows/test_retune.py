@@ -76,6 +76,7 @@ def test_decisions_are_recorded_taken_once_and_survive_a_rollback(tmp_path, monk
     exec(rollback.replace("KIND", kind).replace("bearing-stage", "bearing-life"), {})
     assert holder() == "1"
     assert "version 2 was already promoted" in run(slow)
+    assert "version 2 was already promoted" in run(slow / "pump-8")
     assert holder() == "1"
     assert set(workspace.trials.iterdir()) == trials
 
