@@ -2,19 +2,20 @@
 
 from typing import Any
 
-from flows import assess, diagnosis, download, full, ingest, life, stages
+from flows import assess, diagnosis, download, full, ingest, life, retune, stages
 from flows.runtime import Options
+from flows.runtime.services import writing_in_turn
 from flows.runtime.session import Body, run_session
 from pdm_core import Workspace
 
 # isort: split
-from prefect import Flow  # after `flows`, which turns telemetry off
+from prefect import Flow, get_run_logger  # after `flows`, which turns telemetry off
 
 
 def _as_flow(name: str, model: type[Options], body: Body) -> Flow[..., None]:
     def run(options: Any) -> None:
         workspace = Workspace(options.workspace_folder())
-        with workspace.writing():
+        with writing_in_turn(workspace, get_run_logger().info):
             run_session(workspace, options, body)
 
     run.__annotations__["options"] = model
@@ -29,6 +30,7 @@ download_flow = _as_flow("download", download.DownloadOptions, download.download
 full_flow = _as_flow("full", full.FullOptions, full.full)
 ingest_flow = _as_flow("ingest", ingest.IngestOptions, ingest.ingest)
 life_flow = _as_flow("life", life.LifeOptions, life.life)
+retune_flow = _as_flow("retune", retune.RetuneOptions, retune.retune)
 stages_flow = _as_flow("stages", stages.StagesOptions, stages.stages)
 
 FLOWS = [value for value in list(globals().values()) if isinstance(value, Flow)]

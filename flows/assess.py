@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from flows.runtime import Session, SourceOptions, main
+from flows.runtime.alarms import announce_alarms
 from pdm_core.monitor.fleet import Fleet, assess_fleet
 from pdm_core.report.fleet import fleet_section
 from pdm_core.storage import replacing
@@ -38,6 +39,9 @@ def report_fleet(session: Session, *sources: Path) -> Fleet:
 
 def assess(options: AssessOptions, session: Session) -> None:
     fleet = report_fleet(session, options.source)
+    # A private server ends too soon to run automations, so the news waits for a lasting one.
+    if not session.is_private:
+        announce_alarms(fleet, session.workspace)
     if options.json:
         print(json.dumps(fleet.latest.to_dicts(), default=datetime.isoformat, indent=2))
     else:

@@ -3,24 +3,33 @@
 import argparse
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Literal, TypeVar, get_args, get_origin
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from flows.runtime.options import Options
 from flows.runtime.session import Session, run_flow
 from pdm_core.errors import InputError, TrialError
 
 FlowOptions = TypeVar("FlowOptions", bound=Options)
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def main(name: str, model: type[FlowOptions], body: Callable[[FlowOptions, Session], None]) -> None:
     """Run `body` as the Prefect flow `name`, with options from the command line."""
+    with command():
+        run_flow(name, parse(name, model, sys.argv[1:]), body)
+
+
+@contextmanager
+def command() -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C, and end with one line on bad input."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
-        run_flow(name, parse(name, model, sys.argv[1:]), body)
+        yield
     except (InputError, OSError, TrialError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
@@ -28,7 +37,7 @@ def main(name: str, model: type[FlowOptions], body: Callable[[FlowOptions, Sessi
         sys.exit(130)
 
 
-def parse(name: str, model: type[FlowOptions], arguments: list[str]) -> FlowOptions:
+def parse(name: str, model: type[Model], arguments: list[str]) -> Model:
     """Required fields are positional; the others are flags."""
     parser = argparse.ArgumentParser(
         f"python -m flows.{name}",

@@ -7,12 +7,15 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, DirectoryPath, Field, field_validator
 
+DEFAULT_WORKSPACE = "PDM_WORKSPACE"  # how `up` hands its workspace to the deployments
+
 
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     workspace: Path = Field(
-        Path("workspace"), description="folder for the lake, stores and reports"
+        Path(os.environ.get(DEFAULT_WORKSPACE, "workspace")),
+        description="folder for the lake, stores and reports",
     )
     scheduler: str | None = Field(
         None, description="address of an existing Dask cluster; by default a local one is started"
@@ -36,6 +39,9 @@ class Options(BaseModel):
 
 class SourceOptions(Options):
     source: DirectoryPath = Field(description="a machine's folder, or a folder of those")
+    settle_seconds: int = Field(
+        0, ge=0, description="leave a file for the next run if it was written this recently"
+    )
 
     def sources(self) -> list[Path]:
         return [self.source]

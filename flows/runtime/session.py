@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from flows.runtime.options import Options
+from flows.runtime.crashes import crash_abandoned_runs, sole_run
+from flows.runtime.options import Options, SourceOptions
 from flows.runtime.prefect_server import prefect_server
 from flows.runtime.progress import console, score_table
+from flows.runtime.services import running_services
 from pdm_core import InputError, Workspace
 from pdm_core.lake import Ingested, MachineTables, ingest
 from pdm_core.parallel import Workers
@@ -18,6 +21,7 @@ from pdm_core.readers import discover
 from pdm_core.report import Section, publish
 from pdm_core.report.data import data_section
 from pdm_core.tracking import Champions, Store, study
+from pdm_core.tracking.store import DEFAULT_UI
 from pdm_core.trials import Lab
 
 if TYPE_CHECKING:
@@ -32,6 +36,8 @@ class Session:
     workspace: Workspace
     workers: Workers
     store: Store
+    settle_seconds: int = 0
+    is_private: bool = False  # whether the Prefect server ends with this flow
     ingests: list[Ingested] = field(default_factory=list)
     _ingested: dict[Path, list[MachineTables]] = field(default_factory=dict)
     _study_id: str = ""
@@ -51,7 +57,7 @@ class Session:
         """Bring the lake up to date. A broken machine fails the flow, but only at its end."""
         if source in self._ingested:
             return self._ingested[source]
-        ingested = ingest(self.workspace.lake, source, self.workers)
+        ingested = ingest(self.workspace.lake, source, self.workers, self.settle_seconds)
         self.ingests.append(ingested)
         lines = ingested.summary()
         self.say("\n".join(lines[:SHOWN_LINES]))
@@ -70,7 +76,10 @@ class Session:
         tags = {"prefect.flow_run_id": str(flow_run.id), "repeats": str(settings.pop("repeats"))}
         with study(self.store, name, settings, tags) as run:
             self._study_id = run.id
-            _link(self.store.link(run.id), f"MLflow run: {name}")
+            link = self.store.link(run.id)
+            if not os.getenv("MLFLOW_TRACKING_URI") and (up := running_services(self.workspace)):
+                link = link.replace(DEFAULT_UI, up.mlflow)
+            _link(link, f"MLflow run: {name}")
             lab = Lab(self.workspace.trials, self.workers, run, (name,))
             yield lab
         for error in sorted(set(lab.failures.values())):
@@ -94,26 +103,31 @@ def run_flow(name: str, options: Options, body: Body) -> None:
     workspace = Workspace(options.workspace_folder())
     for source in options.sources():
         discover(source)  # a folder with no machine is refused before any server starts
-    with workspace.writing(), prefect_server(workspace.path / "prefect") as wait_for_server:
+    with workspace.writing(), prefect_server(workspace) as (wait_for_server, is_private):
         console.print(f"Starting flows.{name} in {workspace.path}", style="dim")
         from prefect import flow
 
         # Parameters travel with every task, so they are plain values, there for the UI to show.
         @flow(name=name, description=type(options).__doc__, persist_result=False)
         def run(settings: dict[str, Any]) -> None:
-            run_session(workspace, options, body)
+            run_session(workspace, options, body, is_private)
 
         wait_for_server()
+        if is_private:
+            crash_abandoned_runs()
         run(options.model_dump(mode="json"))
 
 
-def run_session(workspace: Workspace, options: Options, body: Body) -> None:
+def run_session(
+    workspace: Workspace, options: Options, body: Body, is_private: bool = False
+) -> None:
     """The inside of every Prefect flow. The caller holds the workspace's lock."""
     from flows.runtime.cluster import DaskWorkers
 
-    with ExitStack() as cleanup:
+    settle_seconds = options.settle_seconds if isinstance(options, SourceOptions) else 0
+    with sole_run(workspace), ExitStack() as cleanup:
         workers = DaskWorkers(options.scheduler, workspace.path / "dask", cleanup)
-        session = Session(workspace, workers, Store(workspace))
+        session = Session(workspace, workers, Store(workspace), settle_seconds, is_private)
         body(options, session)
     if session.ingests:
         report = workspace.reports / "report.html"

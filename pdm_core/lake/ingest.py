@@ -1,5 +1,6 @@
 """Bring the lake up to date with folders of raw files, reading only what is new or changed."""
 
+import time
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from pdm_core.storage import digest, replacing
 BATCH_BYTES = 64 * 2**20
 BATCH_FILES = 500
 LISTED_PER_CAUSE = 20
+UNSETTLED = "it may still be being copied, and is left for the next run"
 
 
 @dataclass
@@ -62,8 +64,13 @@ def _listed(title: str, problems: list[tuple[Path, str]]) -> Iterator[str]:
             yield f"{title}: {count - LISTED_PER_CAUSE} more files: {cause}"
 
 
-def ingest(lake: Lake, root: Path, workers: Workers | None = None) -> Ingested:
-    """Ingest every machine in or below `root`. It is an error if none has a usable file."""
+def ingest(
+    lake: Lake, root: Path, workers: Workers | None = None, settle_seconds: float = 0
+) -> Ingested:
+    """Ingest every machine in or below `root`. It is an error if none has a usable file.
+
+    A file written in the last `settle_seconds` may be half copied, and is left for the next run.
+    """
     found = discover(root)
     outcome = Ingested(broken=dict(found.broken))
     updates: dict[str, _Update] = {}
@@ -73,7 +80,7 @@ def ingest(lake: Lake, root: Path, workers: Workers | None = None) -> Ingested:
         try:
             if name in updates:
                 raise _name_in_use(source, updates[name].source.folder)
-            updates[name] = _Update(lake[name], source)
+            updates[name] = _Update(lake[name], source, settle_seconds)
         except InputError as error:
             outcome.broken[str(source.folder) if uses[name] > 1 else name] = str(error)
 
@@ -101,7 +108,7 @@ def ingest(lake: Lake, root: Path, workers: Workers | None = None) -> Ingested:
 class _Update:
     """The difference between one machine's folder and its tables."""
 
-    def __init__(self, tables: MachineTables, source: Source) -> None:
+    def __init__(self, tables: MachineTables, source: Source, settle_seconds: float) -> None:
         self.tables, self.source = tables, source
         files = source.files()
         self.old = tables.manifest if tables.exists() else None
@@ -118,6 +125,14 @@ class _Update:
             if (storable := file.name.encode(errors="replace").decode()) != file.name:
                 self.records[storable] = FileRecord(stamp="", cause="its name is not UTF-8")
                 continue
+            if settle_seconds and _is_recent(source.folder / file.name, settle_seconds):
+                if file.name not in known or not known[file.name].part:
+                    self.records[file.name] = FileRecord(stamp="", cause=UNSETTLED)
+                    continue
+                # What the lake has of it stands, unless that describes another machine.
+                if self.old and self.old.machine == source.machine:
+                    self.records[file.name] = known[file.name]
+                    continue
             if file.problem:
                 self.records[file.name] = FileRecord(stamp="", cause=file.problem)
                 continue
@@ -205,6 +220,14 @@ class _Update:
                 if not np.array_equal(before.get((signal.bearing, signal.channel), ()), samples):
                     return False
         return True
+
+
+def _is_recent(path: Path, seconds: float) -> bool:
+    try:
+        # A file dated far ahead by a wrong clock must not wait until then.
+        return abs(time.time() - path.stat().st_mtime) < seconds
+    except OSError:
+        return False
 
 
 def _name_in_use(source: Source, holder: Path) -> InputError:

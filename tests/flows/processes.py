@@ -1,6 +1,7 @@
 """Run flows as users do, and see what they leave behind."""
 
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -12,6 +13,11 @@ import psutil
 
 ROOT = Path(__file__).parents[2]
 MARK = "PDM_TEST_MARK"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 class Command:

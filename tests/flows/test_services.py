@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import time
 from contextlib import ExitStack, suppress
 
@@ -11,14 +10,9 @@ import mlflow
 import pytest
 
 from pdm_core.simulate import write_life
-from tests.flows.processes import Command
+from tests.flows.processes import Command, free_port
 
 PASSWORD = ("team", "only-for-this-test")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def answers(url):
