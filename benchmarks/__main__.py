@@ -1,42 +1,52 @@
-"""Time our work beside its peers, in turns on one Dask worker, and print the medians as CSV."""
+"""Time each job beside its peers, on the public data sets at PDM_DATA, and print a CSV table."""
 
 import argparse
 import csv
+import importlib
+import os
 import sys
 import tempfile
+import time
+from contextlib import ExitStack
 from pathlib import Path
 
+from benchmarks.measure import Bench
 from benchmarks.row import Row
+
+# Each is a module of this package with `run(bench)`, which yields rows.
+JOBS = ("search", "train", "ingest", "predict", "commands", "overhead", "scale")
+DATA_SETS = ("ims/2nd_test", "cwru", "femto/Learning_set")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one run of each, not three")
+    parser.add_argument("--quick", action="store_true", help="fewer runs and cases")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="also write the table here")
+    parser.add_argument("--only", nargs="+", choices=JOBS, default=JOBS, help="the jobs to run")
     options = parser.parse_args()
-    from distributed import Client
+    data = Path(os.environ.get("PDM_DATA", "")).resolve()
+    if missing := [name for name in DATA_SETS if not (data / name).is_dir()]:
+        sys.exit(f"error: set PDM_DATA to a folder with {', '.join(missing)}; {data} has none")
 
-    from benchmarks import train
-    from flows.runtime.cluster import local_cluster
+    with ExitStack() as stack:
+        files = [sys.stdout]
+        if options.csv:
+            files.append(stack.enter_context(options.csv.open("w", newline="")))
 
-    repeats = 1 if options.quick else 3
-    # Memory comes first, before Keras has grown the heap.
-    jobs = [(train.memory,), *((train.speed, shape, repeats) for shape in train.SHAPES)]
-    table = [[*Row._fields, "ratio"]]
-    screen = csv.writer(sys.stdout, lineterminator="\n")
-    screen.writerow(table[0])
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        local_cluster(1, Path(scratch)) as address,
-        Client(address) as client,
-    ):
-        for job in jobs:
-            table.append(client.submit(*job).result().cells())
-            screen.writerow(table[-1])
-            sys.stdout.flush()
-    if options.csv:
-        with options.csv.open("w", newline="") as file:
-            csv.writer(file).writerows(table)
+        def write(cells: list[str]) -> None:
+            for file in files:
+                csv.writer(file, lineterminator="\n").writerow(cells)
+                file.flush()
+
+        write([*Row._fields, "ratio"])
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        for job in options.only:
+            started = time.monotonic()
+            print(f"{job} ...", file=sys.stderr)
+            module = importlib.import_module(f"benchmarks.{job}")
+            for row in module.run(Bench(data, scratch, options.quick)):
+                write(row.cells())
+            print(f"{job} took {time.monotonic() - started:.0f} s", file=sys.stderr)
 
 
 if __name__ == "__main__":
