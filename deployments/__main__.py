@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from flows.runtime.child import leave, stop_with_parent
+from flows.servers.child import leave, stop_with_parent
 from flows.up import SERVING, UpOptions
 
 

@@ -1,5 +1,6 @@
 """python -m flows.up [--prefect-port N] [--mlflow-port N] [--watch DIR]"""
 
+import errno
 import os
 import secrets
 import socket
@@ -7,18 +8,28 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 from datetime import datetime
+from ipaddress import IPv4Address
 from pathlib import Path
 
 from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, DirectoryPath, Field, field_validator
 
-from flows.runtime.child import HOST, Child, child, is_listening, server_arguments
 from flows.runtime.cli import command, parse
 from flows.runtime.crashes import crash_abandoned_runs
 from flows.runtime.options import DEFAULT_WORKSPACE, Options
 from flows.runtime.prefect_server import start_prefect
 from flows.runtime.progress import console
 from flows.runtime.services import Services, sole_up, write_secret, writing_in_turn
+from flows.servers.child import (
+    EVERYWHERE,
+    HOST,
+    PASSWORD,
+    Child,
+    child,
+    is_listening,
+    local_address,
+    server_arguments,
+)
 from pdm_core import InputError, Workspace
 from pdm_core.tracking import Store
 
@@ -26,10 +37,14 @@ SERVING = "Serving the deployments."  # the runner prints this once they are all
 
 
 class UpOptions(BaseModel):
-    """The Prefect UI, the MLflow UI and the deployments, on loopback, until Ctrl-C."""
+    """The Prefect UI, the MLflow UI and the deployments, until Ctrl-C."""
 
     workspace: Path = Field(
         Options.model_fields["workspace"].default, description="the workspace to serve"
+    )
+    host: str = Field(
+        HOST,
+        description="IPv4 address to listen on; on any other, MLflow needs the password too",
     )
     prefect_port: int = Field(4200, ge=1, le=65535, description="port of the Prefect UI")
     mlflow_port: int = Field(5000, ge=1, le=65535, description="port of the MLflow UI")
@@ -41,6 +56,14 @@ class UpOptions(BaseModel):
     settle_seconds: int = Field(
         60, ge=0, description="a scheduled run leaves a file that was written this recently"
     )
+
+    @field_validator("host")
+    @classmethod
+    def _is_address(cls, text: str) -> str:
+        try:
+            return str(IPv4Address(HOST if text == "localhost" else text))
+        except ValueError:
+            raise ValueError(f"expected an IPv4 address, or {EVERYWHERE} for all") from None
 
     @field_validator("assess_cron", "retune_cron")
     @classmethod
@@ -63,23 +86,26 @@ def up(options: UpOptions) -> None:
             console.print(f"Starting the servers of {workspace.path}", style="dim")
             password, whereabouts = _password(home / "password")
             prefect = started.enter_context(
-                start_prefect("full", home, options.prefect_port, password)
+                start_prefect(home, options.host, options.prefect_port, password)
             )
-            mlflow = _start_mlflow(workspace, options.mlflow_port, started)
-            prefect.wait_until(lambda: is_listening(options.prefect_port))
+            mlflow = _start_mlflow(workspace, options, password, started)
+            prefect.wait_until(lambda: is_listening(options.host, options.prefect_port))
             crash_abandoned_runs()
+            # Links must also work in a browser on another computer.
+            name = socket.gethostname() if options.host == EVERYWHERE else options.host
             services = Services(
-                prefect=f"http://{HOST}:{options.prefect_port}",
-                mlflow=f"http://{HOST}:{options.mlflow_port}",
+                prefect=f"http://{local_address(options.host)}:{options.prefect_port}",
+                mlflow=f"http://{name}:{options.mlflow_port}",
                 password=password,
             )
             advertise(services)
         started.callback(_record_stopped_runs, prefect)
         runner = _start_deployments(workspace, options, started)
-        mlflow.wait_until(lambda: is_listening(options.mlflow_port))
+        mlflow.wait_until(lambda: is_listening(options.host, options.mlflow_port))
 
-        print(f"Prefect  {services.prefect}  (the password is in {whereabouts})")
-        print(f"MLflow   {services.mlflow}")
+        print(f"Prefect  http://{name}:{options.prefect_port}  (the password is in {whereabouts})")
+        print(f"MLflow   {services.mlflow}{'' if options.host == HOST else '  (same password)'}")
+        print(f"Report   {services.mlflow}/report")
         if options.watch:
             print(f"Watching {options.watch.resolve()}")
         print("Ready. Ctrl-C stops everything.", flush=True)
@@ -100,15 +126,19 @@ def _check_ports(options: UpOptions) -> None:
         raise InputError("--prefect-port and --mlflow-port must differ")
     for name, port in (("prefect", options.prefect_port), ("mlflow", options.mlflow_port)):
         try:
-            socket.create_server((HOST, port)).close()
+            socket.create_server((options.host, port)).close()
         except OSError as error:
             cause = os.strerror(error.errno or 0)
+            if error.errno == errno.EADDRNOTAVAIL:
+                raise InputError(f"--host {options.host}: not this computer's address") from None
             raise InputError(f"--{name}-port {port}: {cause}; choose another port") from None
 
 
 def _password(path: Path) -> tuple[str, str]:
     """The password, and where the user finds it."""
     if chosen := os.environ.get("PREFECT_API_AUTH_STRING"):
+        if not all(chosen.partition(":")):
+            raise InputError("PREFECT_API_AUTH_STRING: expected user:password")
         return chosen, "PREFECT_API_AUTH_STRING"
     if not path.exists() or not path.read_text().strip():
         write_secret(path, f"admin:{secrets.token_urlsafe()}\n")
@@ -116,21 +146,17 @@ def _password(path: Path) -> tuple[str, str]:
     return path.read_text().strip(), str(path)
 
 
-def _start_mlflow(workspace: Workspace, port: int, started: ExitStack) -> Child:
+def _start_mlflow(
+    workspace: Workspace, options: UpOptions, password: str, started: ExitStack
+) -> Child:
     """The UI on the workspace's database. Flows write to the file, so models load without it."""
-    from mlflow.server.constants import ARTIFACT_ROOT_ENV_VAR, BACKEND_STORE_URI_ENV_VAR
-
     store = Store(workspace)
     store.experiment_id  # noqa: B018 - creates the database, or follows a move
-    settings = {
-        BACKEND_STORE_URI_ENV_VAR: store.uri,
-        ARTIFACT_ROOT_ENV_VAR: (workspace.path / "artifacts").as_uri(),
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-    }
+    arguments = server_arguments("mlflow", options.host, options.mlflow_port)
+    arguments += [f"--backend-store-uri={store.uri}", f"--workspace={workspace.path}"]
+    settings = {PASSWORD: "" if options.host == HOST else password}
     log = workspace.path / "prefect" / "mlflow.log"
-    return started.enter_context(
-        child("the MLflow server", server_arguments("mlflow", port), log, settings)
-    )
+    return started.enter_context(child("the MLflow server", arguments, log, settings))
 
 
 def _start_deployments(workspace: Workspace, options: UpOptions, started: ExitStack) -> Child:

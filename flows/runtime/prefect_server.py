@@ -6,9 +6,18 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from flows.runtime.child import HOST, Child, child, is_listening, server_arguments
 from flows.runtime.services import running_services
+from flows.servers.child import (
+    HOST,
+    PASSWORD,
+    Child,
+    child,
+    is_listening,
+    local_address,
+    server_arguments,
+)
 from pdm_core import Workspace
 
 Wait = Callable[[], None]
@@ -34,21 +43,22 @@ def prefect_server(workspace: Workspace) -> Iterator[tuple[Wait, bool]]:
     else:
         with socket.create_server((HOST, 0)) as probe:
             port = probe.getsockname()[1]
-        with start_prefect("private", home, port, f"flow:{secrets.token_urlsafe()}") as server:
-            yield lambda: server.wait_until(lambda: is_listening(port)), True
+        password = f"flow:{secrets.token_urlsafe()}"
+        with start_prefect(home, HOST, port, password, "--private") as server:
+            yield lambda: server.wait_until(lambda: is_listening(HOST, port)), True
 
 
 @contextmanager
-def start_prefect(kind: str, home: Path, port: int, password: str) -> Iterator[Child]:
-    """Start a `private` server, or a `full` one with the UI and the scheduler, and point at it."""
-    _point_at(f"http://{HOST}:{port}", password, home)
+def start_prefect(home: Path, host: str, port: int, password: str, *flags: str) -> Iterator[Child]:
+    """Start a server on the workspace's database, and point at it."""
+    _point_at(f"http://{local_address(host)}:{port}", password, home)
     settings = {
         # The server can run code, so even on loopback it answers only those who know this.
-        "PREFECT_SERVER_API_AUTH_STRING": password,
+        PASSWORD: password,
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
         "PREFECT_SERVER_UI_API_URL": "/api",
     }
-    arguments = server_arguments(kind, port)
+    arguments = [*server_arguments("prefect", host, port), *flags]
     with child("the Prefect server", arguments, home / "server.log", settings) as server:
         try:
             yield server
@@ -63,7 +73,7 @@ def _point_at(address: str, password: str, home: Path) -> None:
         PREFECT_API_URL=f"{address}/api",
         PREFECT_API_AUTH_STRING=password,
         # A company's proxy can neither reach this server nor be given its password.
-        no_proxy=f"{HOST},{unproxied}".rstrip(","),
+        no_proxy=f"{urlsplit(address).hostname},{unproxied}".rstrip(","),
     )
 
 

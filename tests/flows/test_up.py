@@ -153,7 +153,7 @@ def test_it_listens_on_loopback_behind_a_password(site):
     assert site.password not in site.printed
     listening = {
         connection.laddr.ip
-        for process in [p for p in site.up.alive() if "child.py" in " ".join(p.cmdline())]
+        for process in [p for p in site.up.alive() if "flows.servers" in " ".join(p.cmdline())]
         for connection in process.net_connections()
         if connection.status == "LISTEN"
     }

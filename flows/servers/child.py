@@ -1,7 +1,4 @@
-"""Services as child processes that never outlive their parent.
-
-Run as a script, this file is one of the servers. It imports nothing of ours, to start quickly.
-"""
+"""Services as child processes that never outlive their parent."""
 
 import os
 import socket
@@ -13,11 +10,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import psutil
 
 HOST = "127.0.0.1"
+EVERYWHERE = "0.0.0.0"
+PASSWORD = "PDM_AUTH_STRING"
 START_SECONDS = 180
 STOP_SECONDS = 8
 
@@ -65,13 +63,18 @@ def child(
             process.wait()
 
 
-def server_arguments(kind: str, port: int) -> list[str]:
-    return ["-P", __file__, kind, str(port)]
+def server_arguments(kind: str, host: str, port: int) -> list[str]:
+    return ["-m", "flows.servers", kind, "--child", f"--host={host}", f"--port={port}"]
 
 
-def is_listening(port: int) -> bool:
+def local_address(host: str) -> str:
+    """Where this computer reaches a server that listens on `host`."""
+    return HOST if host == EVERYWHERE else host
+
+
+def is_listening(host: str, port: int) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
+        return probe.connect_ex((local_address(host), port)) == 0
 
 
 def stop_with_parent(ask_to_stop: Callable[[], None]) -> None:
@@ -90,52 +93,3 @@ def leave(status: int) -> None:
         with suppress(psutil.NoSuchProcess):
             process.kill()
     os._exit(status)
-
-
-def _own_pages_only(app: Any, port: int) -> Any:
-    """Refuse other origins and host names. MLflow's own guard trusts every port of localhost."""
-    from starlette.datastructures import Headers
-    from starlette.responses import PlainTextResponse
-
-    hosts = {f"{name}:{port}".removesuffix(":80") for name in (HOST, "localhost")}
-    origins = {None, *(f"http://{host}" for host in hosts)}
-    refusal = PlainTextResponse("Only this server's own pages may use it.", 403)
-
-    async def guarded(scope: Any, receive: Any, send: Any) -> None:
-        if scope["type"] != "lifespan":
-            headers = Headers(scope=scope)
-            # Images, scripts and frames name no origin. A link that the user follows is welcome.
-            is_embedded = (
-                headers.get("sec-fetch-site") in ("same-site", "cross-site")
-                and headers.get("sec-fetch-dest") != "document"
-            )
-            is_own = headers.get("host") in hosts and headers.get("origin") in origins
-            if is_embedded or not is_own:
-                return await refusal(scope, receive, send)
-        return await app(scope, receive, send)
-
-    return guarded
-
-
-def _serve(kind: str, port: int) -> None:
-    import uvicorn
-
-    if kind == "mlflow":
-        from mlflow.server.fastapi_app import create_fastapi_app
-
-        app = create_fastapi_app()
-    else:
-        from prefect.server.api.server import create_app
-
-        app = create_app(ephemeral=kind == "private")
-    config = uvicorn.Config(
-        _own_pages_only(app, port), HOST, port, log_level="warning", timeout_graceful_shutdown=2
-    )
-    server = uvicorn.Server(config)
-    stop_with_parent(lambda: setattr(server, "should_exit", True))
-    server.run()
-    leave(0)
-
-
-if __name__ == "__main__":
-    _serve(sys.argv[1], int(sys.argv[2]))

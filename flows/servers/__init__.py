@@ -1,0 +1,1 @@
+"""The Prefect and MLflow servers. Nothing here imports the rest of ours, so they start quickly."""

@@ -1,0 +1,98 @@
+"""Serve Prefect or MLflow in one process, behind the password in PDM_AUTH_STRING (user:password).
+
+Only on 127.0.0.1 may there be no password.
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from flows.servers.child import HOST, PASSWORD, leave, stop_with_parent
+from flows.servers.guard import behind_password, own_pages_only
+from flows.servers.reports import with_reports
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m flows.servers", description=__doc__)
+    add = parser.add_argument
+    add("kind", choices=["prefect", "mlflow"])
+    add("--host", default=HOST, help="address to listen on")
+    add("--port", type=int, required=True)
+    add("--allowed-hosts", default="", help="the only names to answer to, separated by commas")
+    add("--backend-store-uri", help="MLflow's database; by default MLFLOW_BACKEND_STORE_URI")
+    add("--artifacts-destination", help="where MLflow keeps the files that clients send it")
+    add("--workspace", type=Path, help="for MLflow, also serve this workspace's report")
+    add("--private", action="store_true", help="for Prefect, no UI and no scheduler")
+    add("--child", action="store_true", help="stop when standard input closes")
+    parser.set_defaults(backend_store_uri=os.environ.get("MLFLOW_BACKEND_STORE_URI"))
+    options = parser.parse_args()
+    password = os.environ.pop(PASSWORD, "")
+    if (password or options.host != HOST) and not all(password.partition(":")):
+        parser.exit(1, f"error: to listen on {options.host}, set {PASSWORD} to user:password\n")
+    if options.kind == "mlflow" and not options.backend_store_uri:
+        parser.exit(1, "error: mlflow needs --backend-store-uri\n")
+
+    # Where there is a password, a page that borrows our address under its own name lacks it.
+    names = options.allowed_hosts.replace(",", " ").split()
+    if options.host == HOST:
+        names += [HOST, "localhost"]
+    app = (_mlflow if options.kind == "mlflow" else _prefect)(options, password)
+    config = uvicorn.Config(
+        own_pages_only(app, names),
+        options.host,
+        options.port,
+        log_level="warning",
+        timeout_graceful_shutdown=2,
+    )
+    server = uvicorn.Server(config)
+    if options.child:
+        stop_with_parent(lambda: setattr(server, "should_exit", True))
+    server.run()
+    leave(0)
+
+
+def _prefect(options: argparse.Namespace, password: str) -> ASGIApp:
+    if password:
+        os.environ["PREFECT_SERVER_API_AUTH_STRING"] = password
+    os.environ.setdefault("PREFECT_SERVER_UI_API_URL", "/api")
+    from prefect.server.api.server import create_app
+
+    return create_app(ephemeral=options.private)
+
+
+def _mlflow(options: argparse.Namespace, password: str) -> ASGIApp:
+    # Importing `mlflow.server` reads some of these, so its constants cannot name them.
+    os.environ.update(
+        _MLFLOW_SERVER_FILE_STORE=options.backend_store_uri,
+        MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
+        MLFLOW_DISABLE_TELEMETRY="true",
+        MLFLOW_MODEL_CATALOG_URI="",
+        # Our guard is the stricter, and MLflow's would refuse our own pages beyond localhost.
+        MLFLOW_SERVER_ALLOWED_HOSTS="*",
+        MLFLOW_SERVER_CORS_ALLOWED_ORIGINS="http://*,https://*",
+    )
+    if options.artifacts_destination:
+        os.environ.update(
+            _MLFLOW_SERVER_SERVE_ARTIFACTS="true",
+            _MLFLOW_SERVER_ARTIFACT_ROOT="mlflow-artifacts:/",
+            _MLFLOW_SERVER_ARTIFACT_DESTINATION=options.artifacts_destination,
+        )
+    elif options.workspace:
+        os.environ["_MLFLOW_SERVER_ARTIFACT_ROOT"] = (options.workspace / "artifacts").as_uri()
+    from mlflow.server.fastapi_app import create_fastapi_app
+    from mlflow.server.handlers import initialize_backend_stores
+
+    # Now, or the first requests would race to create the tables.
+    root = os.environ.get("_MLFLOW_SERVER_ARTIFACT_ROOT")
+    initialize_backend_stores(options.backend_store_uri, options.backend_store_uri, root)
+    app: ASGIApp = create_fastapi_app()
+    if options.workspace:
+        app = with_reports(app, options.workspace)
+    return behind_password(app, password) if password else app
+
+
+if __name__ == "__main__":
+    main()
