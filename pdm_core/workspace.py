@@ -4,41 +4,61 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pdm_core.errors import InputError
-from pdm_core.storage import write_text
+from pdm_core.storage import Location, S3Path, write_text
+from pdm_core.storage.share import Share
 
 if TYPE_CHECKING:
     import polars as pl
 
     from pdm_core.lake import Lake
 
-FORMAT = 1
+# Releases that know only format 1 would take a workspace with a shared store for an empty one.
+LOCAL_FORMAT, SHARED_FORMAT = 1, 2
+STORE = "PDM_STORE"
+FORMER_LAKE = "lake-before-store"
 
 
 class Workspace:
-    """A workspace folder. Opening one changes nothing; `writing` creates and locks it."""
+    """A workspace folder. Opening one changes nothing; `writing` creates and locks it.
+
+    Once it has been written with PDM_STORE set, its lake and data sets are in that store.
+    """
 
     def __init__(self, path: str | os.PathLike[str] = "workspace") -> None:
         self.path = Path(path).expanduser().resolve()
         self.reports = self.path / "reports" / "latest"
         self.trials = self.path / "trials"
-        self.datasets = self.path / "datasets"
         self._stamp = self.path / "workspace.json"
         if self.path.is_file():
             raise InputError(f"{self.path}: a workspace is a folder, but this is a file")
-        if self._stamp.exists():
-            self._check_format()
+        self._store = _chosen_store()
+        share = self._share()
+        if share and self._store and share.store != str(self._store):
+            raise InputError(
+                f"{STORE} {self._store}: {self.path} keeps its lake in {share.store}; "
+                f"unset {STORE}, or use another workspace"
+            )
+
+    @property
+    def datasets(self) -> Location:
+        share = self._share()
+        return (share.root if share else self.path) / "datasets"
 
     @property
     def lake(self) -> Lake:
         from pdm_core.lake import Lake  # Polars and SciPy would slow down --help
 
-        return Lake(self.path / "lake")
+        if share := self._share():
+            share.owner()  # the wrong server must not pass for an empty lake
+        return Lake((share.root if share else self.path) / "lake")
 
     def features(self) -> pl.DataFrame:
         """A row per machine, bearing, channel and snapshot."""
@@ -57,17 +77,61 @@ class Workspace:
                 f"{self.path}: another flow is using this workspace; try again when it has finished"
             ) from None
         with lock:
-            if not self._stamp.exists():
-                write_text(self._stamp, json.dumps({"format": FORMAT}))
+            if share := self._share():
+                self._hold(share)
+            elif self._store:
+                self._move_in(self._store, self.path / "lake")
+                if (self.path / "lake").exists():
+                    (self.path / "lake").rename(self.path / FORMER_LAKE)
+                    _tell(f"{self.path / FORMER_LAKE} is no longer used, and can be deleted")
+            elif not self._stamp.exists():
+                write_text(self._stamp, json.dumps({"format": LOCAL_FORMAT}))
             yield
 
-    def _check_format(self) -> None:
+    def _hold(self, share: Share) -> None:
+        if renewed := share.renewed(self.path):
+            self._remember(renewed)
+            renewed.sign(self.path)
+        else:
+            _tell(f"{self.path} was moved, copied or restored, and leaves {share.root} as it is")
+            self._move_in(share.root.parent, share.root / "lake")
+
+    def _move_in(self, store: S3Path, lake: Location) -> None:
+        """Take a new folder in the store. Until the last step, the old lake is the one in use."""
+        share = Share.new(store)
+        share.sign(self.path)
+        if lake.exists():
+            _tell(f"Copying {lake} to {share.root / 'lake'}")
+            (share.root / "lake").copy_from(lake)
+        self._remember(share)
+
+    def _remember(self, share: Share) -> None:
+        write_text(self._stamp, json.dumps({"format": SHARED_FORMAT, "share": asdict(share)}))
+
+    def _share(self) -> Share | None:
+        """Read anew each time: another process may have moved the lake."""
+        if not self._stamp.exists():
+            return None
         try:
-            found = int(json.loads(self._stamp.read_bytes())["format"])
+            stamp = json.loads(self._stamp.read_bytes())
+            found = int(stamp["format"])
+            share = Share(**stamp["share"]) if found == SHARED_FORMAT and "share" in stamp else None
         except (ValueError, KeyError, TypeError):
-            raise InputError(f'{self._stamp}: expected {{"format": {FORMAT}}}') from None
-        if found > FORMAT:
+            raise InputError(f'{self._stamp}: expected {{"format": {LOCAL_FORMAT}}}') from None
+        if found > LOCAL_FORMAT and not share:
             raise InputError(
-                f"{self.path}: workspace format {found} is newer than this release reads "
-                f"({FORMAT}); upgrade bearing-pdm"
+                f"{self.path}: workspace format {found} is newer than this release reads; "
+                "upgrade bearing-pdm"
             )
+        return share
+
+
+def _chosen_store() -> S3Path | None:
+    try:
+        return S3Path.parse(os.environ[STORE]) if os.getenv(STORE) else None
+    except ValueError as error:
+        raise InputError(f"{STORE}: {error}") from None  # not its value, which may hold a key
+
+
+def _tell(text: str) -> None:
+    print(text, file=sys.stderr)

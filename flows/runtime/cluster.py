@@ -17,6 +17,7 @@ from prefect_dask import DaskTaskRunner
 
 from flows.runtime.progress import progress
 from pdm_core.parallel import Job, Result
+from pdm_core.storage import Location
 
 WORKER_ENVIRONMENT = {
     "POLARS_MAX_THREADS": 1,
@@ -37,7 +38,13 @@ def run_job(title: str, work: Callable[[], Result]) -> Result:
 class DaskWorkers:
     """`pdm_core.parallel.Workers` on a cluster. A local one starts only when there is work."""
 
-    def __init__(self, scheduler: str | None, scratch: Path, cleanup: ExitStack) -> None:
+    def __init__(
+        self,
+        scheduler: str | None,
+        scratch: Path,
+        cleanup: ExitStack,
+        shared: Location | None = None,
+    ) -> None:
         self._scheduler, self._scratch, self._cleanup = scheduler, scratch, cleanup
         if scheduler:
             self._runner  # noqa: B018 - a wrong address should fail now, not after the ingest

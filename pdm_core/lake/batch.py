@@ -15,7 +15,7 @@ from pdm_core.lake.tables import FileRecord
 from pdm_core.machine import Machine
 from pdm_core.readers import RawFile, Signal, Source
 from pdm_core.readers.base import MIN_SAMPLES
-from pdm_core.storage import replacing
+from pdm_core.storage import Location, replacing
 
 MAX_FILE_BYTES = 2**30
 MAX_SAMPLES = 2**25
@@ -30,7 +30,18 @@ SIGNAL_SCHEMA = pa.schema(
 class Batch:
     source: Source
     stamps: dict[RawFile, str]
-    part: Path
+    part: Location
+    witness: tuple[str, int, int]  # one of its files as the flow saw it: name, size and mtime_ns
+
+
+def ingest_if_visible(batch: Batch) -> tuple[dict[str, FileRecord], pl.DataFrame] | None:
+    """None on a worker that lacks the raw folder, or has other files under its path."""
+    name, size, mtime_ns = batch.witness
+    try:
+        stat = (batch.source.folder / name).stat()
+    except OSError:
+        return None
+    return ingest_batch(batch) if (stat.st_size, stat.st_mtime_ns) == (size, mtime_ns) else None
 
 
 def ingest_batch(batch: Batch) -> tuple[dict[str, FileRecord], pl.DataFrame]:

@@ -1,5 +1,6 @@
 """Bring the lake up to date with folders of raw files, reading only what is new or changed."""
 
+import os
 import time
 import uuid
 from collections import Counter, defaultdict
@@ -13,12 +14,12 @@ import pyarrow.parquet as pq
 
 from pdm_core import features
 from pdm_core.errors import InputError
-from pdm_core.lake.batch import Batch, ingest_batch, open_part, read_checked
+from pdm_core.lake.batch import Batch, ingest_batch, ingest_if_visible, open_part, read_checked
 from pdm_core.lake.history import DERIVED, with_history
 from pdm_core.lake.tables import FileRecord, Lake, MachineTables, Manifest
 from pdm_core.parallel import InProcess, Workers
 from pdm_core.readers import RawFile, Source, discover
-from pdm_core.storage import digest, replacing
+from pdm_core.storage import digest, readable, replacing
 
 BATCH_BYTES = 64 * 2**20
 BATCH_FILES = 500
@@ -89,10 +90,11 @@ def ingest(
     # A cluster takes longer to start than one batch takes to read.
     is_small = sum(update.fresh_bytes for update in updates.values()) <= BATCH_BYTES
     chosen = InProcess() if workers is None or is_small else workers
-    for batch, result in chosen.map(ingest_batch, batches, "Reading files"):
+    for batch, result in chosen.map(ingest_if_visible, batches, "Reading files"):
         if isinstance(result, Exception):
             raise result
-        updates[batch.source.machine.name].add(*result)
+        # What a worker cannot see is read here.
+        updates[batch.source.machine.name].add(*(result or ingest_batch(batch)))
 
     for name, update in updates.items():
         try:
@@ -120,7 +122,7 @@ class _Update:
         settings = digest(features.VERSION, described, source.settings())
         known = self.old.files if self.old else {}
         self.records: dict[str, FileRecord] = {}
-        self.fresh: list[tuple[RawFile, str, int]] = []
+        self.fresh: list[tuple[RawFile, str, os.stat_result]] = []
         for file in files:
             if (storable := file.name.encode(errors="replace").decode()) != file.name:
                 self.records[storable] = FileRecord(stamp="", cause="its name is not UTF-8")
@@ -145,19 +147,20 @@ class _Update:
             if file.name in known and known[file.name].stamp == stamp:
                 self.records[file.name] = known[file.name]
             else:
-                self.fresh.append((file, stamp, stat.st_size))
+                self.fresh.append((file, stamp, stat))
         self.unchanged = [name for name, record in self.records.items() if record.part]
-        self.fresh_bytes = sum(size for _, _, size in self.fresh)
+        self.fresh_bytes = sum(stat.st_size for _, _, stat in self.fresh)
         self.rows: list[pl.DataFrame] = []
 
     def batches(self) -> Iterator[Batch]:
         stamps: dict[RawFile, str] = {}
         total = 0
-        for position, (file, stamp, size) in enumerate(self.fresh, start=1):
+        for position, (file, stamp, stat) in enumerate(self.fresh, start=1):
             stamps[file] = stamp
-            total += size
+            total += stat.st_size
             if total >= BATCH_BYTES or len(stamps) == BATCH_FILES or position == len(self.fresh):
-                yield Batch(self.source, stamps, self.tables.part_path(uuid.uuid4().hex))
+                part = self.tables.part_path(uuid.uuid4().hex)
+                yield Batch(self.source, stamps, part, (file.name, stat.st_size, stat.st_mtime_ns))
                 stamps, total = {}, 0
 
     def add(self, records: dict[str, FileRecord], rows: pl.DataFrame) -> None:
@@ -194,7 +197,7 @@ class _Update:
         for part, names in survivors.items():
             copy = self.tables.part_path(uuid.uuid4().hex)
             with (
-                pq.ParquetFile(self.tables.part_path(part)) as reader,
+                pq.ParquetFile(readable(self.tables.part_path(part))) as reader,
                 replacing(copy) as draft,
                 open_part(draft) as writer,
             ):

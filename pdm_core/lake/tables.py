@@ -3,7 +3,8 @@
     lake/MACHINE/features.parquet      a row per channel and snapshot; the manifest is in its footer
     lake/MACHINE/signals/PART.parquet  the samples, a row group per raw file
 
-Parts never change, so replacing features.parquet is the one step that commits an ingest.
+Parts never change, so replacing features.parquet is the one step that commits an ingest,
+on a disk and on S3 alike.
 """
 
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from pydantic import BaseModel
 
 from pdm_core.errors import InputError
 from pdm_core.machine import Machine
-from pdm_core.storage import replacing
+from pdm_core.storage import Location, fetched, readable, replacing
 
 MANIFEST_KEY = "pdm.manifest"
 
@@ -44,13 +45,13 @@ class Manifest(BaseModel):
 class MachineTables:
     """One machine's tables, as they were when first read."""
 
-    path: Path
+    path: Location
 
     @property
-    def features_path(self) -> Path:
+    def features_path(self) -> Location:
         return self.path / "features.parquet"
 
-    def part_path(self, part: str) -> Path:
+    def part_path(self, part: str) -> Location:
         return self.path / "signals" / f"{part}.parquet"
 
     def exists(self) -> bool:
@@ -58,7 +59,7 @@ class MachineTables:
 
     @cached_property
     def manifest(self) -> Manifest:
-        footer = pq.read_metadata(self.features_path).metadata
+        footer = pq.read_metadata(readable(self.features_path)).metadata
         return Manifest.model_validate_json(footer[MANIFEST_KEY.encode()])
 
     @property
@@ -68,14 +69,14 @@ class MachineTables:
     @cached_property
     def features(self) -> pl.DataFrame:
         """Sorted by bearing, snapshot and channel."""
-        return pl.read_parquet(self.features_path, glob=False)
+        return pl.read_parquet(fetched(self.features_path), glob=False)
 
     def signals(self, file: str) -> dict[tuple[str, str], np.ndarray]:
         """The float32 samples of one raw file, by bearing and channel."""
         record = self.manifest.files[file]
         if record.part is None:
             raise InputError(f"{file}: kept out of the lake: {record.cause}")
-        with pq.ParquetFile(self.part_path(record.part)) as part:
+        with pq.ParquetFile(readable(self.part_path(record.part))) as part:
             rows = part.read_row_group(record.row_group)
         keys = zip(rows["bearing"].to_pylist(), rows["channel"].to_pylist(), strict=True)
         return {
@@ -87,21 +88,23 @@ class MachineTables:
         with replacing(self.features_path) as draft:
             features.write_parquet(draft, metadata={MANIFEST_KEY: manifest.model_dump_json()})
         parts = {record.part for record in manifest.files.values()}
-        for path in [*self.path.glob("signals/*"), *self.path.glob(".*.tmp")]:
-            if path.stem not in parts:
-                path.unlink()
+        for pattern in ("signals/*", ".*.tmp"):
+            for path in self.path.glob(pattern):
+                if path.stem not in parts:
+                    path.unlink()
 
 
 @dataclass(frozen=True)
 class Lake:
-    path: Path
+    path: Location
 
     def __getitem__(self, machine: str) -> MachineTables:
         # Quoted, so that no name can point outside the lake.
         return MachineTables(self.path / quote(machine, safe=" ").replace(".", "%2E"))
 
     def __iter__(self) -> Iterator[MachineTables]:
-        return (MachineTables(p.parent) for p in sorted(self.path.glob("*/features.parquet")))
+        folders = [path.parent for path in self.path.glob("*/features.parquet")]
+        return map(MachineTables, sorted(folders, key=lambda folder: folder.name))
 
     def features(self) -> pl.DataFrame:
         frames = [tables.features for tables in self]

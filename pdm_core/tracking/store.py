@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import sqlite3
 from contextlib import closing
 from functools import cached_property
+from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +25,8 @@ PATH_COLUMNS = [
     ("model_versions", "storage_location"),
 ]
 DEFAULT_UI = "http://127.0.0.1:5000"
+PUBLIC_UI = "PDM_MLFLOW_UI"  # where browsers reach a server that flows know by another name
+ANSWER_SECONDS = 10
 
 
 class Store:
@@ -35,12 +39,43 @@ class Store:
     def exists(self) -> bool:
         return bool(self._chosen) or self._database.exists()
 
+    def check(self) -> None:
+        """Fail at once; MLflow's client would retry a server that is down for minutes."""
+        if not self._is_server:
+            return
+        from mlflow.exceptions import MlflowException
+        from mlflow.utils.credentials import get_default_host_creds
+        from mlflow.utils.rest_utils import http_request
+
+        setting = f"MLFLOW_TRACKING_URI {self._address}"
+        try:
+            answer = http_request(
+                get_default_host_creds(self.uri),
+                "/api/2.0/mlflow/experiments/search",
+                "GET",
+                params={"max_results": 1},
+                max_retries=0,
+                timeout=ANSWER_SECONDS,
+                raise_on_status=False,
+            )
+        except MlflowException as error:
+            is_untrusted = "SSLError" in str(error)
+            cause = "its certificate is not trusted" if is_untrusted else "no MLflow server"
+            raise ConnectionError(f"{setting}: {cause}") from None
+        if answer.status_code == HTTPStatus.UNAUTHORIZED:
+            raise ConnectionError(
+                f"{setting}: login refused; "
+                "check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
+            )
+        if not answer.ok:
+            raise ConnectionError(f"{setting}: it answers {answer.status_code} {answer.reason}")
+
     @cached_property
     def client(self) -> MlflowClient:
         from mlflow import MlflowClient
 
         if self._is_server:
-            self._check_server()
+            self.check()
         elif not self.exists():
             # MLflow cannot open a database whose creation was interrupted.
             with replacing(self._database) as draft:
@@ -60,7 +95,7 @@ class Store:
 
     def link(self, run_id: str) -> str:
         """The run's page: on the server, or where `mlflow ui` serves a database by default."""
-        ui = self.uri.rstrip("/") if self._is_server else DEFAULT_UI
+        ui = (os.getenv(PUBLIC_UI) or self._address).rstrip("/") if self._is_server else DEFAULT_UI
         return f"{ui}/#/experiments/{self.experiment_id}/runs/{run_id}"
 
     def _follow_a_move(self) -> None:
@@ -77,16 +112,10 @@ class Store:
                         {"new": here, "old": before},
                     )
 
-    def _check_server(self) -> None:
-        """Fail at once; MLflow's client would retry a server that is down for minutes."""
-        import requests
-
-        try:
-            requests.get(f"{self.uri.rstrip('/')}/health", timeout=10)
-        except requests.exceptions.SSLError:
-            pass  # it is up, and MLflow has certificate settings of its own
-        except requests.RequestException:
-            raise ConnectionError(f"MLFLOW_TRACKING_URI {self.uri}: no MLflow server") from None
+    @property
+    def _address(self) -> str:
+        """The server's address without a password, for messages and links."""
+        return re.sub("//[^/]*@", "//", self.uri)
 
     @property
     def _is_server(self) -> bool:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,6 +10,7 @@ import polars as pl
 from pdm_core.errors import InputError
 from pdm_core.lake import MachineTables
 from pdm_core.machine import Bearing
+from pdm_core.storage import Location
 from pdm_core.tasks.diagnosis.signals import LONGEST_S, conditioned
 from pdm_core.trials import Dataset
 
@@ -69,7 +69,9 @@ class Corpus:
         return self.members[0][0].machine.simulated
 
 
-def gather(machines: Sequence[MachineTables], folder: Path, bearing: str | None) -> list[Corpus]:
+def gather(
+    machines: Sequence[MachineTables], folder: Location, bearing: str | None
+) -> list[Corpus]:
     """A corpus for each kind of machine that has labels, from each bearing's first channel."""
     kinds: dict[tuple[str, str], list[Member]] = defaultdict(list)
     for tables in machines:
@@ -102,7 +104,7 @@ def _labelled_bearings(tables: MachineTables, wanted: str | None) -> list[Bearin
     return bearings
 
 
-def _corpus(members: list[Member], folder: Path) -> Corpus:
+def _corpus(members: list[Member], folder: Location) -> Corpus:
     is_cwru = members[0][0].machine.origin == "cwru"
     table = pl.concat(
         tables.features.filter(bearing=bearing.name)

@@ -1,7 +1,6 @@
 """Finished lives as one data set, and each protocol's labels and split of it."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -11,6 +10,7 @@ from pdm_core.datasets.labels import DAMAGED_STAGES, RULE_VERSION, find_onset, s
 from pdm_core.datasets.lives import Life
 from pdm_core.datasets.splits import TEST_SHARE, Role, blocked_split, random_split
 from pdm_core.features.time_domain import PAPER_FEATURES
+from pdm_core.storage import Location
 from pdm_core.tasks.health.recipes import FEATURE_GROUPS, HealthTask
 from pdm_core.trials import Dataset
 
@@ -47,7 +47,7 @@ def is_paper_life(life: Life) -> bool:
     return (life.machine, life.bearing) == PAPER_LIFE and life.rows.height in PAPER_SNAPSHOTS
 
 
-def health_dataset(lives: list[Life], folder: Path) -> Dataset:
+def health_dataset(lives: list[Life], folder: Location) -> Dataset:
     """`values` is (snapshots of all lives, features); `life` and `snapshot` name each row."""
     rows = pl.concat((life.rows for life in lives), how="diagonal_relaxed")
     wanted = dict.fromkeys([*PAPER_FEATURES, *(f for g in FEATURE_GROUPS.values() for f in g)])

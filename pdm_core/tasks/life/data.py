@@ -1,13 +1,13 @@
 """Finished lives as the arrays that trials read."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from pdm_core.datasets.lives import Life
 from pdm_core.datasets.splits import trailing_steps
+from pdm_core.storage import Location
 from pdm_core.tasks.life.inputs import life_inputs
 from pdm_core.tasks.life.recipe import MAX_STEPS
 from pdm_core.trials import Dataset
@@ -39,7 +39,7 @@ def evenly(count: int, most: int) -> np.ndarray:
     return (2 * np.arange(kept) + 1) * count // (2 * kept)
 
 
-def life_dataset(lives: Sequence[Life], folder: Path) -> Dataset:
+def life_dataset(lives: Sequence[Life], folder: Location) -> Dataset:
     kept = [evenly(life.rows.height, ROWS_PER_LIFE) for life in lives]
     pairs = list(zip(lives, kept, strict=True))
     numbers = np.repeat(np.arange(len(lives)), [len(rows) for rows in kept])

@@ -1,8 +1,10 @@
 """How files are named and written, so that a killed run never leaves half of one."""
 
 import hashlib
+import io
 import json
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,10 +13,19 @@ from typing import Any
 
 import numpy as np
 
+from pdm_core.storage.s3 import S3Path
+
+Location = Path | S3Path
+
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of `path` if the block succeeds."""
+def replacing(path: Location) -> Iterator[Path]:
+    """Yield a temporary local path that takes the place of `path` if the block succeeds."""
+    if isinstance(path, S3Path):
+        with tempfile.TemporaryDirectory(prefix="pdm-") as folder:
+            yield Path(folder, "draft")
+            path.copy_from(Path(folder, "draft"))
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -26,20 +37,32 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def readable(path: Location) -> Any:
+    """What PyArrow can open to read a part of the file."""
+    return path.open_ranges() if isinstance(path, S3Path) else path
+
+
+def fetched(path: Location) -> Path | io.BytesIO:
+    """What Polars or NumPy can open to read all of the file."""
+    return io.BytesIO(path.read_bytes()) if isinstance(path, S3Path) else path
+
+
+def write_text(path: Location, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
-def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> None:
+def write_arrays(
+    path: Location, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]
+) -> None:
     """Save arrays and JSON-like facts in one .npz file, with no pickle."""
     encoded = np.frombuffer(json.dumps(facts).encode(), np.uint8)
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(file, allow_pickle=False, _facts=encoded, **arrays)
 
 
-def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    with np.load(path) as saved:
+def read_arrays(path: Location) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    with np.load(fetched(path)) as saved:
         arrays = dict(saved)
     return arrays, json.loads(arrays.pop("_facts").tobytes())
 

@@ -1,0 +1,25 @@
+"""Where files are kept and how they are written. Only this package tells a disk from S3."""
+
+from pdm_core.storage.files import (
+    Location,
+    digest,
+    fetched,
+    read_arrays,
+    readable,
+    replacing,
+    write_arrays,
+    write_text,
+)
+from pdm_core.storage.s3 import S3Path
+
+__all__ = [
+    "Location",
+    "S3Path",
+    "digest",
+    "fetched",
+    "read_arrays",
+    "readable",
+    "replacing",
+    "write_arrays",
+    "write_text",
+]
