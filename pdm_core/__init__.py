@@ -1,6 +1,25 @@
 """Predictive maintenance of bearings, as a plain library."""
 
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
 from pdm_core.errors import InputError
 from pdm_core.workspace import Workspace
 
-__all__ = ["InputError", "Workspace"]
+if TYPE_CHECKING:
+    import polars as pl
+
+__all__ = ["InputError", "Workspace", "paper_features"]
+
+
+def paper_features(source: str | os.PathLike[str]) -> pl.DataFrame:
+    """The paper's seven features for each channel and snapshot of the machines in a folder.
+
+    The columns equal the lake's. All cores are used and nothing is written. Files and machines
+    that the lake would keep out are left out here too, and named in one warning.
+    """
+    from pdm_core.features.paper import describe_folder  # Polars would slow down --help
+
+    return describe_folder(source)

@@ -1,4 +1,7 @@
-"""Features of one signal. The lake stores them, a row per channel and snapshot."""
+"""Features of one signal. The lake stores them, a row per channel and snapshot.
+
+These modules import only `scipy` itself, which loads its slow subpackages on first use.
+"""
 
 import numpy as np
 
@@ -25,7 +28,7 @@ def extract(
     acceleration = condition.in_g(samples, sample_rate_hz, unit)
     in_g = spectrum if unit == "g" else Spectrum.of(acceleration, sample_rate_hz)
     return {
-        **time_features(samples),
+        **time_features(samples[None])[0],
         **band_levels(spectrum),
         **fault_lines(spectrum, shaft_hz, orders),
         **condition.steady_bands(acceleration, sample_rate_hz),

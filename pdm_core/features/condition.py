@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from pdm_core.features.spectrum import Spectrum, middle
 from pdm_core.machine import Unit
@@ -28,10 +28,10 @@ def in_g(samples: np.ndarray, sample_rate_hz: float, unit: Unit) -> np.ndarray:
 
 def steady_bands(acceleration: np.ndarray, sample_rate_hz: float) -> dict[str, float]:
     """The RMS in 8 equal bands, as the median over 7 spans of time, which one knock can't move."""
-    length = fft.prev_fast_len(len(acceleration) // BLOCKS, real=True)
+    length = scipy.fft.prev_fast_len(len(acceleration) // BLOCKS, real=True)
     blocks = acceleration[: BLOCKS * length].reshape(BLOCKS, length)
     tapered = (blocks - blocks.mean(axis=1, keepdims=True)) * _taper(length)
-    power = np.square(np.abs(fft.rfft(tapered)), dtype=np.float64)
+    power = np.square(np.abs(scipy.fft.rfft(tapered)), dtype=np.float64)
     first = round(length * min(STEADY_FROM_HZ / sample_rate_hz, 1 / 8))
     starts = first + np.arange(len(STEADY_BANDS)) * (power.shape[1] - first) // len(STEADY_BANDS)
     levels = np.sqrt(middle(np.add.reduceat(power, starts, axis=1).T))

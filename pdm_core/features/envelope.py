@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from pdm_core.features.spectrum import Spectrum
 from pdm_core.machine import PARTS, FaultOrders
@@ -27,9 +27,9 @@ class EnvelopeSpectrum:
         """Demodulate all but the lowest fifth of the band."""
         band = spectrum.values[int(LOW_CUT_OF_NYQUIST * len(spectrum.values)) :]
         # Shifting the band down to zero leaves the analytic signal's magnitude as it is.
-        points = fft.next_fast_len(len(band))
-        envelope = np.abs(fft.ifft(band, points, norm="forward")) * (2 / spectrum.length)
-        lines = fft.rfft(envelope - envelope.mean(), norm="forward")
+        points = scipy.fft.next_fast_len(len(band))
+        envelope = np.abs(scipy.fft.ifft(band, points, norm="forward")) * (2 / spectrum.length)
+        lines = scipy.fft.rfft(envelope - envelope.mean(), norm="forward")
         return cls(2 * np.abs(lines), spectrum.resolution_hz)
 
     def line(self, frequency_hz: float) -> tuple[float, float] | None:

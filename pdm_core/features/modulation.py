@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import fft, special
+import scipy
 
 from pdm_core.features.envelope import LOW_CUT_OF_NYQUIST
 from pdm_core.features.spectrum import Spectrum, local_floor, middle
@@ -41,7 +41,7 @@ class Modulation:
 
     def by_chance(self, lines: int, probability: float) -> float:
         """The summed height that this many lines of noise exceed with that probability."""
-        return special.gammainccinv(lines * self.segments, probability) / self.segments
+        return scipy.special.gammainccinv(lines * self.segments, probability) / self.segments
 
 
 def modulations(
@@ -89,16 +89,16 @@ def _demodulate(
 ) -> Modulation:
     resolution_hz = bin_hz * segments
     wanted = min(int(highest_hz / resolution_hz) + 32, len(band) // segments)
-    points = fft.next_fast_len(max(len(band) // segments + 1, 2 * wanted), real=True)
-    envelope = np.abs(fft.ifft(band, segments * points))
+    points = scipy.fft.next_fast_len(max(len(band) // segments + 1, 2 * wanted), real=True)
+    envelope = np.abs(scipy.fft.ifft(band, segments * points))
     envelope = np.minimum(envelope / middle(envelope[::7]), KNOCK_LIMIT)
     squared = envelope * envelope
     impulsive = len(squared) * (squared @ squared) > IMPULSIVE * squared.sum() ** 2
     spans = envelope.reshape(segments, points)
-    lines = fft.rfft(spans - spans.mean(axis=1, keepdims=True), POINTS_PER_BIN * points)
+    lines = scipy.fft.rfft(spans - spans.mean(axis=1, keepdims=True), POINTS_PER_BIN * points)
     power = np.square(np.abs(lines[:, : POINTS_PER_BIN * wanted])).mean(axis=0)
     floor = local_floor(power, POINTS_PER_BIN * max(64, int(3 * shaft_hz / resolution_hz)))
-    median_of_noise = special.gammaincinv(segments, 0.5) / segments
+    median_of_noise = scipy.special.gammaincinv(segments, 0.5) / segments
     height = np.divide(power * median_of_noise, floor, out=np.zeros_like(floor), where=floor > 0)
     height[-1] = 0
     return Modulation(height, power, resolution_hz, segments, bool(impulsive))
@@ -110,9 +110,9 @@ def impact_levels(spectrum: Spectrum, rates_hz: list[float]) -> list[float]:
     A line of the squared envelope is in proportion to the impacts' power, so sensors compare.
     """
     band = spectrum.values[_ringing(spectrum)]
-    points = fft.next_fast_len(len(band), real=True)
-    envelope = np.abs(fft.ifft(band / spectrum.length, points, norm="forward"))
-    lines = np.abs(fft.rfft(envelope * envelope, POINTS_PER_BIN * points, norm="forward"))
+    points = scipy.fft.next_fast_len(len(band), real=True)
+    envelope = np.abs(scipy.fft.ifft(band / spectrum.length, points, norm="forward"))
+    lines = np.abs(scipy.fft.rfft(envelope * envelope, POINTS_PER_BIN * points, norm="forward"))
     levels = []
     for rate_hz in rates_hz:
         centres = np.arange(1, 4) * (rate_hz / spectrum.resolution_hz * POINTS_PER_BIN)

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import fft
+import scipy
 
 BAND_COUNT = 16
 BANDS = tuple(f"band_{number}" for number in range(1, BAND_COUNT + 1))
@@ -21,7 +21,7 @@ class Spectrum:
 
     @classmethod
     def of(cls, samples: np.ndarray, sample_rate_hz: float) -> Self:
-        return cls(fft.rfft(samples - samples.mean()), len(samples), sample_rate_hz)
+        return cls(scipy.fft.rfft(samples - samples.mean()), len(samples), sample_rate_hz)
 
     @property
     def resolution_hz(self) -> float:

@@ -1,9 +1,10 @@
 """The interface that every reader implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,15 @@ class RawFile:
     label: str | None = None
     problem: str | None = None  # a cause for keeping it out unread
     warning: str | None = None
+
+    @property
+    def storable_name(self) -> str:
+        return self.name.encode(errors="replace").decode()
+
+    @property
+    def refusal(self) -> str | None:
+        """Why it is not worth opening."""
+        return self.problem if self.storable_name == self.name else "its name is not UTF-8"
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,10 @@ class Source(ABC):
     @abstractmethod
     def read(self, file: RawFile) -> list[Signal]:
         """Read one file, or raise `BadFile` with the cause."""
+
+    def read_ahead(self, files: Sequence[RawFile]) -> Iterator[list[Signal] | None]:
+        """What `read` would give, where several files are faster at once. None leaves it to it."""
+        return repeat(None, len(files))
 
     def settings(self) -> object:
         """Whatever else changes what `read` returns. A change in it re-reads every file."""

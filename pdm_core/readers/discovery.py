@@ -10,7 +10,7 @@ from pdm_core.readers.folders import SETTINGS_FILE, Folder
 from pdm_core.readers.formats import SUFFIXES
 from pdm_core.readers.plant import PlantSource
 from pdm_core.readers.settings import Settings
-from pdm_core.readers.starter import starter
+from pdm_core.readers.starter import starter, why_no_starter
 
 
 @dataclass
@@ -25,14 +25,18 @@ def discover(root: Path) -> Found:
     """Find every machine in or below `root`. Finding none is an error."""
     if not root.is_dir():
         raise InputError(f"{root}: {'not a folder' if root.exists() else 'no such folder'}")
-    found = _search(Folder.scan(root.resolve()))
-    if not found.sources:
-        raise InputError(
-            "\n".join(found.broken.values())
-            or f"{root}: no recordings found: expected IMS, CWRU or FEMTO files, or a "
-            f"{SETTINGS_FILE} beside files of these kinds: {' '.join(SUFFIXES)}"
-        )
-    return Found(femto.tell_twins_apart(found.sources), found.broken)
+    tree = Folder.scan(root.resolve())
+    found = _search(tree)
+    if found.sources:
+        return Found(femto.tell_twins_apart(found.sources), found.broken)
+    if found.broken:
+        raise InputError("\n".join(found.broken.values()))
+    if causes := why_no_starter(tree):
+        raise InputError(f"{root}: no usable recording ({'; '.join(causes)})")
+    raise InputError(
+        f"{root}: no recordings found: expected IMS, CWRU or FEMTO files, or a "
+        f"{SETTINGS_FILE} beside files of these kinds: {' '.join(SUFFIXES)}"
+    )
 
 
 def _search(folder: Folder) -> Found:

@@ -11,10 +11,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from pdm_core.errors import BadFile
-from pdm_core.readers.base import UNDATED_START, RawFile, Signal, Source
+from pdm_core.readers.base import UNDATED_START, RawFile, Source
 from pdm_core.readers.folders import Folder
-from pdm_core.readers.ims import check_rows
-from pdm_core.readers.plant import PlantSource
+from pdm_core.readers.rig import RigSource
 from pdm_core.readers.settings import BearingSettings, Geometry, Settings, failed_at
 from pdm_core.readers.table import Table
 from pdm_core.readers.text import read_delimited
@@ -39,15 +38,19 @@ FIRST_CLOCK = {
 }
 
 
-class FemtoSource(PlantSource):
+class FemtoSource(RigSource):
+    rows = ROWS
+
     def files(self) -> list[RawFile]:
         numbers = _numbers(Folder.scan(self.folder))
         return [RawFile(name, _time(number, self.config)) for name, number in numbers.items()]
 
-    def read(self, file: RawFile) -> list[Signal]:
-        signals = self.signals(_table(self.folder / file.name), file)
-        check_rows(signals, ROWS)
-        return signals
+    @property
+    def names(self) -> list[tuple[str, ...]]:
+        return [(name,) for name in COLUMNS]
+
+    def table(self, file: RawFile) -> Table:
+        return _table(self.folder / file.name)
 
 
 def recognise(folder: Folder, settings: Settings) -> list[Source]:

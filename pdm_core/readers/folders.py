@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from io import TextIOWrapper
 from pathlib import Path
 
 from pdm_core.errors import InputError
@@ -65,5 +66,10 @@ def natural_key(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
+def open_text(path: Path) -> TextIOWrapper:
+    return path.open(encoding="utf-8-sig", errors="replace")
+
+
 def read_text(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+    with open_text(path) as file:
+        return file.read()

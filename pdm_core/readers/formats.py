@@ -1,27 +1,40 @@
 """Each file format, read into a `Table` by its own library."""
 
+import struct
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import polars as pl
 
 from pdm_core.errors import BadFile
+from pdm_core.readers.limits import (
+    MAX_COLUMNS,
+    MAX_SAMPLES,
+    check_length,
+    check_shapes,
+    checked_size,
+)
 from pdm_core.readers.settings import Settings
 from pdm_core.readers.table import Column, Table, roundest
-from pdm_core.readers.text import MAX_COLUMNS, read_delimited
+from pdm_core.readers.text import read_delimited
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc", ".prn", ".lvm")
+_WAV_TAG_BYTES = 2**16  # allowed for beside the samples
 
 
 def read_table(path: Path, settings: Settings) -> Table:
     """Read a file by its suffix; one that no binary format claims is text."""
-    read = _BINARY.get(path.suffix.lower())
-    return guarded(read, path) if read else read_delimited(path, settings)
+    if read := _BINARY.get(path.suffix.lower()):
+        checked_size(path)
+        return guarded(read, path)
+    return read_delimited(path, settings)
 
 
 def guarded(read: Callable[[Path], Any], path: Path) -> Any:
@@ -59,8 +72,8 @@ def _aliases(name: str) -> tuple[str, ...]:
     return () if not name else (name,) if leaf == name or leaf.isdigit() else (name, leaf)
 
 
-def _flattened(value: Any, name: str = "") -> Iterator[tuple[str, np.ndarray]]:
-    """The arrays inside nested structures, by dotted name."""
+def _flattened(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """The arrays inside nested structures, by dotted name. HDF5's are not read yet."""
     if isinstance(value, list) or getattr(value, "dtype", None) == np.dtype(object):
         value = dict(enumerate(value if isinstance(value, list) else np.ravel(value), start=1))
     if isinstance(value, Mapping):
@@ -68,11 +81,13 @@ def _flattened(value: Any, name: str = "") -> Iterator[tuple[str, np.ndarray]]:
             if not str(key).startswith(("__", "#")):
                 yield from _flattened(value[key], f"{name}.{key}" if name else str(key))
     else:
-        yield name, np.asarray(value)
+        yield name, value
 
 
 def _variables(variables: Mapping[str, Any]) -> Table:
-    arrays = {name: a for name, a in _flattened(variables) if a.dtype.kind in "iufc"}
+    found = dict(_flattened(variables))
+    check_shapes(np.shape(value) or () for value in found.values())
+    arrays = {name: a for name, v in found.items() if (a := np.asarray(v)).dtype.kind in "iufc"}
     signals = {name: array for name, array in arrays.items() if array.size > 1}
     return Table(
         [column for name, array in signals.items() for column in _columns(array, name)],
@@ -83,7 +98,9 @@ def _variables(variables: Mapping[str, Any]) -> Table:
 
 def _npy(path: Path) -> Table:
     # Mapping first checks the stated shape against the file's size, and refuses pickles.
-    array = np.array(np.lib.format.open_memmap(path, mode="r"))
+    mapped = np.lib.format.open_memmap(path, mode="r")
+    check_shapes([mapped.shape] * len(mapped.dtype.names or [None]))
+    array = np.array(mapped)
     if array.dtype.names:
         return Table([c for name in array.dtype.names for c in _columns(array[name], name)])
     return Table(_columns(array))
@@ -91,12 +108,29 @@ def _npy(path: Path) -> Table:
 
 def _npz(path: Path) -> Table:
     with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        check_shapes(_npy_shape(archive.zip, name) for name in archive.zip.namelist())
         return _variables(archive)
+
+
+def _npy_shape(archive: ZipFile, name: str) -> tuple[int, ...]:
+    with archive.open(name) as member, suppress(ValueError):  # it need not be an array
+        is_old = np.lib.format.read_magic(member) == (1, 0)
+        read = (
+            np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0
+        )
+        return read(member)[0]
+    return ()
 
 
 def _wav(path: Path) -> Table:
     from scipy.io import wavfile
 
+    # SciPy cannot read a header alone. The format chunk gives the bytes of one sampling instant.
+    with path.open("rb") as file:
+        head = file.read(4096)
+    if head.startswith((b"RIFF", b"RF64")) and (at := head.find(b"fmt ")) > 0:
+        [frame_bytes] = struct.unpack_from("<H", head, at + 20)
+        check_length((path.stat().st_size - _WAV_TAG_BYTES) // max(1, frame_bytes))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # chunks of metadata
         warnings.filterwarnings("error", "Reached EOF prematurely")
@@ -104,7 +138,7 @@ def _wav(path: Path) -> Table:
     if samples.dtype.kind in "iu":
         # SciPy aligns 24 bits to the top of 32. Only 8-bit samples are unsigned.
         full_scale = 2.0 ** (8 * samples.dtype.itemsize - 1)
-        samples = samples / full_scale - (samples.dtype.kind == "u")
+        samples = samples / full_scale - 1 if samples.dtype.kind == "u" else samples / full_scale
     return Table(_columns(samples, rate=float(rate)))
 
 
@@ -113,6 +147,7 @@ def _mat(path: Path) -> Table:
 
     with path.open("rb") as file:
         if matlab.matfile_version(file)[0] < 2:
+            check_shapes(shape for _, shape, _ in matlab.whosmat(file))
             return _variables(matlab.loadmat(file, simplify_cells=True))
     import h5py  # version 7.3 is HDF5
 
@@ -122,7 +157,9 @@ def _mat(path: Path) -> Table:
 
 def _parquet(path: Path) -> Table:
     columns = []
-    pending = pl.read_parquet(path, glob=False).get_columns()
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    check_shapes([(scan.select(pl.len()).collect().item(),)] * len(scan.collect_schema()))
+    pending = scan.collect().get_columns()
     while pending:
         series = pending.pop(0)
         if series.dtype == pl.Struct:
@@ -166,6 +203,9 @@ def _uff(path: Path) -> Table:
 def _tdms(path: Path) -> Table:
     from nptdms import TdmsFile
 
+    if path.stat().st_size > MAX_SAMPLES:
+        groups = TdmsFile.read_metadata(path).groups()
+        check_shapes((len(channel),) for group in groups for channel in group.channels())
     file = TdmsFile.read(path)
     if file.file_status.incomplete_final_segment:
         raise BadFile("truncated: its last segment is incomplete")

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from pdm_core.errors import BadFile
-from pdm_core.readers.base import RawFile, Signal, Source
+from pdm_core.readers.base import RawFile, Source
 from pdm_core.readers.folders import Folder
 from pdm_core.readers.plant import PlantSource
+from pdm_core.readers.rig import RigSource
 from pdm_core.readers.settings import BearingSettings, Geometry, Settings, failed_at
+from pdm_core.readers.table import Table
 from pdm_core.readers.text import read_delimited
 
 FILE_NAME = re.compile(r"(\d{4})" + r"\.(\d\d)" * 5 + r"(?:\.txt)?")
@@ -52,7 +54,9 @@ SETS = (
 
 
 @dataclass(frozen=True)
-class ImsSource(PlantSource):
+class ImsSource(RigSource):
+    rows = ROWS
+
     set: _Set
     takes_others: bool  # the files whose dates match no set
 
@@ -71,20 +75,15 @@ class ImsSource(PlantSource):
             if _set_of(time) in own
         ]
 
-    def read(self, file: RawFile) -> list[Signal]:
+    @property
+    def names(self) -> list[tuple[str, ...]]:
+        return [()] * self.set.columns
+
+    def table(self, file: RawFile) -> Table:
         table = read_delimited(self.folder / file.name, self.config)
         if len(table.columns) != self.set.columns:
             raise BadFile(f"has {len(table.columns)} columns instead of {self.set.columns}")
-        signals = self.signals(table, file)
-        check_rows(signals, ROWS)
-        return signals
-
-
-def check_rows(signals: list[Signal], expected: int) -> None:
-    for signal in signals:
-        if (rows := len(signal.samples)) != expected:
-            cause = "truncated" if rows < expected else "too long"
-            raise BadFile(f"{cause}: {rows} rows instead of {expected}")
+        return table
 
 
 def recognise(folder: Folder, settings: Settings) -> list[Source]:

@@ -75,7 +75,8 @@ class PlantSource(Source):
         for (bearing, channel), column in columns.items():
             rate, warning = self._rate(file, table, column)
             scale, unit_warning = self._scale(column)
-            samples = np.multiply(column.values, scale, dtype=np.float64)
+            samples = np.asarray(column.values, np.float64)
+            samples = samples if scale == 1 else samples * scale
             warning = warning or unit_warning
             signals.append(
                 Signal(bearing, channel, samples, rate, rpm, time, file.label, warning=warning)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,13 +21,39 @@ _CLOCK_RATES_HZ = (500, 1e6)
 _UNITS = {"g": "g", "ms2": "m/s2", "mms": "mm/s"}
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A name without its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+@lru_cache(maxsize=4096)
 def without_unit(name: str) -> str:
     return plain(_UNIT.sub("", name))
+
+
+@lru_cache(maxsize=4096)
+def _stated_unit(label: str, names: tuple[str, ...]) -> str | None:
+    brackets = [match[0] for match in map(_UNIT.search, names) if match]
+    spellings = (plain(text.replace("²", "2")) for text in (label, *brackets, *names[1:]))
+    return next((_UNITS[spelling] for spelling in spellings if spelling in _UNITS), None)
+
+
+@lru_cache(maxsize=4096)
+def _ticks_per_second(names: tuple[str, ...]) -> float:
+    """Of a clock with these names, or 0 if they are not a clock's."""
+    named = [m for name in names if (m := _TIME_NAME.fullmatch(plain(name))) and m[0]]
+    return max((_PER_SECOND.get(m["unit"], 1) for m in named), default=0 if names else 1)
+
+
+@lru_cache(maxsize=4096)
+def _named(headings: tuple[tuple[str, ...], ...], wanted: tuple[str, ...]) -> list[int]:
+    """Which columns have one of these plain names. A machine's files all ask the same."""
+    return [
+        index
+        for index, names in enumerate(headings)
+        if any(plain(name) in wanted or without_unit(name) in wanted for name in names)
+    ]
 
 
 @dataclass(frozen=True)
@@ -40,10 +67,7 @@ class Column:
     @property
     def unit(self) -> str | None:
         """The unit that the file states, in a heading like "x (m/s²)" or in a row below it."""
-        brackets = [match[0] for match in map(_UNIT.search, self.names) if match]
-        labels = (self.unit_label, *brackets, *self.names[1:])
-        spellings = (plain(label.replace("²", "2")) for label in labels)
-        return next((_UNITS[spelling] for spelling in spellings if spelling in _UNITS), None)
+        return _stated_unit(self.unit_label, self.names)
 
     @property
     def is_clock(self) -> bool:
@@ -58,15 +82,12 @@ class Column:
 
     def clock_rate(self) -> tuple[float, float] | None:
         """The sample rate that an evenly spaced clock gives, and its relative uncertainty."""
-        if self.problem or not self.is_clock:
+        is_dated, per_second = self.values.dtype.kind == "M", _ticks_per_second(self.names)
+        if self.problem or not (is_dated or per_second) or not self.is_clock:
             return None
-        if self.values.dtype.kind == "M":
+        if is_dated:
             seconds = (self.values - self.values[0]) / np.timedelta64(1, "s")
         else:
-            named = [m for name in self.names if (m := _TIME_NAME.fullmatch(plain(name))) and m[0]]
-            if self.names and not named:
-                return None
-            per_second = max((_PER_SECOND.get(match["unit"], 1) for match in named), default=1)
             seconds = (self.values - self.values[0]).astype(np.float64) / per_second
         if not seconds[-1] > 0:
             return None
@@ -84,6 +105,10 @@ class Table:
     facts: dict[str, float] = field(default_factory=dict)  # scalars, by name
     time: datetime | None = None
     numbered: bool = True  # whether the columns have an order that a user can rely on
+
+    @property
+    def _headings(self) -> tuple[tuple[str, ...], ...]:
+        return tuple([column.names for column in self.columns])
 
     def labels(self) -> list[str | int]:
         """How machine.toml can ask for each column."""
@@ -105,10 +130,8 @@ class Table:
         for name, value in self.facts.items():
             if without_unit(name.rpartition(".")[2]) in names and np.isfinite(value):
                 return float(value)
-        for column in self.columns:
-            if not column.problem and any(
-                plain(name) in names or without_unit(name) in names for name in column.names
-            ):
+        for index in _named(self._headings, names):
+            if not (column := self.columns[index]).problem:
                 known = column.values[np.isfinite(column.values)]
                 # What swings about zero is a vibration under a title that names a speed or rate.
                 middle = float(np.median(known)) if len(known) else np.nan

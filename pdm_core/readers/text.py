@@ -1,42 +1,86 @@
 """Delimited text, as loggers and spreadsheets save it. Polars parses the rows."""
 
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from pdm_core.errors import BadFile, InputError
-from pdm_core.readers.folders import read_text
+from pdm_core.readers.folders import open_text, read_text
 from pdm_core.readers.layout import DATE_THEN_CLOCK, HEAD_LINES, Layout, find_layout
+from pdm_core.readers.limits import MAX_COLUMNS, MAX_SAMPLES, check_length, checked_size
+from pdm_core.readers.plain import count_lines, is_plain, parse_plain
 from pdm_core.readers.settings import Settings
 from pdm_core.readers.table import Column, Table
 from pdm_core.readers.times import settle_order, to_time, whole_time
 
-MAX_COLUMNS = 1024
 _FOOTER_LINES = 10
+_MAX_LINE = 40 * MAX_COLUMNS
+_COUNTING = ([0, 1, 2], [1, 2, 3])
 
 
 def read_delimited(path: Path, settings: Settings) -> Table:
-    text = read_text(path)
-    if "\0" in text:
-        raise BadFile("not UTF-8 text: it is binary, damaged or UTF-16; save it as CSV (UTF-8)")
-    head = text.split("\n", HEAD_LINES)[:HEAD_LINES]
-    if max(map(len, head)) > 40 * MAX_COLUMNS:
+    size = checked_size(path)
+    with open_text(path) as file:
+        head = list(islice(iter(lambda: file.readline(_MAX_LINE + 1), ""), HEAD_LINES))
+        has_usual_line_ends = file.newlines in ("\n", "\r\n")
+    _refuse_binary("".join(head))
+    head = [line.removesuffix("\n") for line in head]
+    if max(map(len, head), default=0) > _MAX_LINE:
         raise BadFile("has very long lines; a recording needs a row for each sample")
     layout = find_layout(head, settings.decimal)
     if len(layout.kinds) > MAX_COLUMNS:
         raise BadFile(f"has over {MAX_COLUMNS} columns; a recording needs a row for each sample")
     first = layout.first_row(head)
+    if size > 2 * MAX_SAMPLES:
+        _refuse_many_rows(path)
+    may_be_plain = has_usual_line_ends and settings.decimal != ","
+    if may_be_plain and (values := _plain_columns(path, layout, head, first)):
+        names = layout.names(head[:first], values[0][:3].tolist() in _COUNTING)
+        return Table(list(map(Column, values, names)))
+    return _untidy_table(read_text(path), layout, head, first, settings)
+
+
+def _refuse_binary(text: str) -> None:
+    if "\0" in text:
+        raise BadFile("not UTF-8 text: it is binary, damaged or UTF-16; save it as CSV (UTF-8)")
+
+
+def _refuse_many_rows(path: Path) -> None:
+    rows = -HEAD_LINES - _FOOTER_LINES
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            rows += count_lines(block)
+            check_length(rows)
+
+
+def _plain_columns(
+    path: Path, layout: Layout, head: list[str], first: int
+) -> list[np.ndarray] | None:
+    """The first and the last row tell whether the short way is worth trying."""
+    width = len(layout.kinds)
+    if set(layout.kinds) != {"number"} or not is_plain(head[first], layout.separator, width):
+        return None
+    data = path.read_bytes()
+    last = data[data.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace")
+    if not is_plain(last, layout.separator, width):
+        return None
+    return parse_plain(data, layout.separator, width, skip=first)
+
+
+def _untidy_table(
+    text: str, layout: Layout, head: list[str], first: int, settings: Settings
+) -> Table:
+    _refuse_binary(text)
     body = _without_footer(text[sum(map(len, head[:first])) + first :], layout)
     frame = _parse(body, layout, settings.decimal).with_row_index("line", offset=first + 1)
     if any(frame.null_count().row(0)):
         frame = frame.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
     row_numbers = frame["0"].head(3).cast(pl.Float64, strict=False).to_list()
     columns = []
-    for index, names in enumerate(
-        layout.names(head[:first], row_numbers in ([0, 1, 2], [1, 2, 3]))
-    ):
+    for index, names in enumerate(layout.names(head[:first], row_numbers in _COUNTING)):
         cells = frame.to_series(index + 1)
         if layout.kinds[index] == "stamp":
             columns.append(_stamps(cells, names, settings))

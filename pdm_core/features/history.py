@@ -1,0 +1,46 @@
+"""The columns that place a signal among its bearing's other snapshots, or depend on those."""
+
+from typing import Any
+
+import polars as pl
+
+from pdm_core.features.time_domain import PAPER_FEATURES, waveform_entropy
+from pdm_core.machine import Machine
+from pdm_core.readers import RawFile, Signal
+
+DERIVED = ("snapshot", "life", "waveform_entropy")
+LEADING = ("machine", "bearing", "channel", "snapshot", "time", *PAPER_FEATURES, "life")
+
+
+def identity(machine: Machine, file: RawFile, signal: Signal) -> dict[str, Any]:
+    return {
+        "machine": machine.name,
+        "bearing": signal.bearing,
+        "channel": signal.channel,
+        "time": signal.time,
+        "file": file.name,
+        "label": signal.label,
+    }
+
+
+def with_history(rows: pl.DataFrame, machine: Machine) -> pl.DataFrame:
+    """Number each bearing's snapshots and lives from 0, and add the waveform entropy."""
+    # A column that is empty throughout has no type of its own.
+    rows = rows.cast({"time": pl.Datetime("us"), "label": pl.String}).cast({pl.Null: pl.Float64})
+    bearings = []
+    for bearing in machine.bearings:
+        renewed = [(pl.col("time") > time).fill_null(False) for time in bearing.renewals]
+        channel_order = {channel: index for index, channel in enumerate(bearing.channels)}
+        own = (
+            rows.filter(bearing=bearing.name)
+            .sort("time", "file", pl.col("channel").replace_strict(channel_order, default=-1))
+            .with_columns(
+                snapshot=pl.col("file").rle_id().cast(pl.Int64),
+                # `failed` and then `replaced`, with no recording between, start one life.
+                life=pl.sum_horizontal(pl.col("time").is_null(), *renewed).rle_id().cast(pl.Int64),
+            )
+        )
+        bearings.append(
+            own.with_columns(waveform_entropy=waveform_entropy().over("channel", "life"))
+        )
+    return pl.concat(bearings).select(*LEADING, pl.exclude(LEADING))
