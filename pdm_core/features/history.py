@@ -19,7 +19,6 @@ def identity(machine: Machine, file: RawFile, signal: Signal) -> dict[str, Any]:
         "channel": signal.channel,
         "time": signal.time,
         "file": file.name,
-        "label": signal.label,
     }
 
 

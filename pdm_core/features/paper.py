@@ -69,7 +69,9 @@ def _describe_files(
         for stack in stacks.values():
             samples = np.array([signal.samples for _, signal in stack], np.float32)
             for (file, signal), features in zip(stack, time_features(samples), strict=True):
-                rows.append(identity(source.machine, file, signal) | features)
+                rows.append(
+                    {**identity(source.machine, file, signal), "label": signal.label, **features}
+                )
         stacks.clear()
 
     held = 0

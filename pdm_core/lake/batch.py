@@ -1,6 +1,8 @@
 """A worker's share of an ingest: some raw files to one signal part and its features."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +11,17 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pdm_core.errors import BadFile
 from pdm_core.features import extract
+from pdm_core.features.history import identity
 from pdm_core.lake.tables import FileRecord
 from pdm_core.machine import Machine
 from pdm_core.readers import RawFile, Signal, Source
-from pdm_core.readers.base import MIN_SAMPLES
+from pdm_core.readers.checked import Unusable, read_each, warning_of
 from pdm_core.storage import Location, replacing
 
-MAX_FILE_BYTES = 2**30
-MAX_SAMPLES = 2**25
-# Squares of larger values overflow float32 in a spectrum; no sensor's unit comes close.
-MAX_MAGNITUDE = 1e12
+_SAMPLES = pa.list_(pa.float32())
 SIGNAL_SCHEMA = pa.schema(
-    dict.fromkeys(["file", "bearing", "channel"], pa.string()) | {"samples": pa.list_(pa.float32())}
+    dict.fromkeys(["file", "bearing", "channel"], pa.string()) | {"samples": _SAMPLES}
 )
 
 
@@ -45,24 +44,21 @@ def ingest_if_visible(batch: Batch) -> tuple[dict[str, FileRecord], pl.DataFrame
 
 
 def ingest_batch(batch: Batch) -> tuple[dict[str, FileRecord], pl.DataFrame]:
-    """Read, store and describe one file at a time, so that memory holds one file."""
+    """Store and describe each file as it is read, so that memory holds few samples."""
     records: dict[str, FileRecord] = {}
     rows: list[dict[str, Any]] = []
     stored = 0
     with replacing(batch.part) as draft, open_part(draft) as writer:
-        for file, stamp in batch.stamps.items():
-            try:
-                signals = read_checked(batch.source, file)
-            except BadFile as error:
-                records[file.name] = FileRecord(stamp=stamp, cause=str(error))
-                continue
-            except OSError as error:
-                # No stamp: permissions and mounts get mended without the file changing.
-                records[file.name] = FileRecord(stamp="", cause=error.strerror or str(error))
+        for file, signals in read_each(batch.source, list(batch.stamps)):
+            stamp = batch.stamps[file]
+            if isinstance(signals, Unusable):
+                # Without a stamp, the next run tries again.
+                stamp = "" if signals.may_mend else stamp
+                records[file.name] = FileRecord(stamp=stamp, cause=signals.cause)
                 continue
             writer.write_table(_signal_table(file, signals))
             rows += [_feature_row(batch.source.machine, file, signal) for signal in signals]
-            warning = next((signal.warning for signal in signals if signal.warning), file.warning)
+            warning = warning_of(file, signals)
             records[file.name] = FileRecord(
                 stamp=stamp, part=batch.part.stem, row_group=stored, warning=warning
             )
@@ -83,58 +79,28 @@ def open_part(path: Path) -> pq.ParquetWriter:
     )
 
 
-def read_checked(source: Source, file: RawFile) -> list[Signal]:
-    """Read a file, with the checks that hold for every format."""
-    size = (source.folder / file.name).stat().st_size
-    if size == 0:
-        raise BadFile("empty file")
-    if size > MAX_FILE_BYTES:
-        raise BadFile(f"{size / 2**30:.1f} GiB is over the limit of 1 GiB for one recording")
-    signals = source.read(file)
-    if not signals:
-        raise BadFile("holds none of the machine's channels")
-    signals = _without_dead_sensors(signals)
-    for signal in signals:
-        if len(signal.samples) > MAX_SAMPLES:
-            raise BadFile(
-                f"channel {signal.channel} has {len(signal.samples):,} samples, "
-                f"over the limit of {MAX_SAMPLES:,} for one recording"
-            )
-        if len(signal.samples) < MIN_SAMPLES:
-            raise BadFile(
-                f"truncated: channel {signal.channel} has {len(signal.samples)} samples, "
-                f"and at least {MIN_SAMPLES} are needed"
-            )
-        usable = np.abs(signal.samples) < MAX_MAGNITUDE
-        if not usable.all():
-            raise BadFile(
-                f"sample {usable.argmin() + 1} of channel {signal.channel} is missing, "
-                "not a number or out of range"
-            )
-    return signals
-
-
-def _without_dead_sensors(signals: list[Signal]) -> list[Signal]:
-    """A channel with no number at all costs only its own bearing, or it would blind the others."""
-    dead = {
-        s.bearing for s in signals if np.isnan(s.samples[:1]).any() and np.isnan(s.samples).all()
-    }
-    if not dead:
-        return signals
-    warning = f"left out for bearing {', '.join(sorted(dead))}: a channel holds no numbers"
-    return [replace(s, warning=warning) for s in signals if s.bearing not in dead] or signals
-
-
 def _signal_table(file: RawFile, signals: list[Signal]) -> pa.Table:
-    offsets = np.cumsum([0, *(len(signal.samples) for signal in signals)], dtype=np.int32)
+    """Built from buffers, since `pa.array` imports pandas, which takes a quarter of a second."""
     values = np.concatenate([signal.samples for signal in signals], dtype=np.float32)
+    samples = pa.Array.from_buffers(pa.float32(), len(values), [None, pa.py_buffer(values)])
+    starts = _starts(len(signal.samples) for signal in signals)
     columns = [
-        [file.name] * len(signals),
-        [signal.bearing for signal in signals],
-        [signal.channel for signal in signals],
-        pa.ListArray.from_arrays(offsets, values),
+        _strings([file.name] * len(signals)),
+        _strings([signal.bearing for signal in signals]),
+        _strings([signal.channel for signal in signals]),
+        pa.Array.from_buffers(_SAMPLES, len(signals), [None, starts], children=[samples]),
     ]
-    return pa.table(columns, schema=SIGNAL_SCHEMA)
+    return pa.Table.from_arrays(columns, schema=SIGNAL_SCHEMA)
+
+
+def _strings(texts: list[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    starts = _starts(map(len, encoded))
+    return pa.StringArray.from_buffers(len(texts), starts, pa.py_buffer(b"".join(encoded)))
+
+
+def _starts(lengths: Iterable[int]) -> pa.Buffer:
+    return pa.py_buffer(np.array([0, *accumulate(lengths)], np.int32))
 
 
 def _feature_row(machine: Machine, file: RawFile, signal: Signal) -> dict[str, Any]:
@@ -143,11 +109,7 @@ def _feature_row(machine: Machine, file: RawFile, signal: Signal) -> dict[str, A
     samples = signal.samples.astype(np.float32, copy=False)
     shaft_hz = rpm / 60 if rpm else None
     return {
-        "machine": machine.name,
-        "bearing": signal.bearing,
-        "channel": signal.channel,
-        "time": signal.time,
-        "file": file.name,
+        **identity(machine, file, signal),
         "sample_rate_hz": float(signal.sample_rate_hz),
         "duration_s": len(samples) / signal.sample_rate_hz,
         "rpm": rpm,

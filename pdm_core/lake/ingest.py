@@ -5,7 +5,8 @@ import time
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +15,16 @@ import pyarrow.parquet as pq
 
 from pdm_core import features
 from pdm_core.errors import InputError
-from pdm_core.lake.batch import Batch, ingest_batch, ingest_if_visible, open_part, read_checked
-from pdm_core.lake.history import DERIVED, with_history
+from pdm_core.features.history import DERIVED, with_history
+from pdm_core.lake.batch import Batch, ingest_batch, ingest_if_visible, open_part
 from pdm_core.lake.tables import FileRecord, Lake, MachineTables, Manifest
 from pdm_core.parallel import InProcess, Workers
 from pdm_core.readers import RawFile, Source, discover
+from pdm_core.readers.checked import listed, read_checked
 from pdm_core.storage import digest, readable, replacing
 
 BATCH_BYTES = 64 * 2**20
 BATCH_FILES = 500
-LISTED_PER_CAUSE = 20
 UNSETTLED = "it may still be being copied, and is left for the next run"
 
 
@@ -34,35 +35,33 @@ class Ingested:
     machines: list[MachineTables] = field(default_factory=list)
     broken: dict[str, str] = field(default_factory=dict)
     read: int = 0
+    dropped: int = 0  # files that were in the lake, and are gone from their folder
 
     def summary(self) -> list[str]:
         """Lines for the user: the counts, then every file and machine with a problem."""
         records = [
-            (tables.manifest.folder / name, record)
+            (tables.manifest.folder, name, record)
             for tables in self.machines
             for name, record in tables.manifest.files.items()
         ]
-        kept_out = [(path, record.cause) for path, record in records if record.cause]
-        warned = [(path, record.warning) for path, record in records if record.warning]
+        kept_out = [
+            (folder / name, record.cause) for folder, name, record in records if record.cause
+        ]
+        warned = [
+            (folder / name, record.warning) for folder, name, record in records if record.warning
+        ]
         return [
             f"{len(records) - len(kept_out)} files in the lake, {len(kept_out)} kept out, "
             f"{self.read} read in this run; machines: {len(self.machines)}",
-            *_listed("kept out", kept_out),
-            *_listed("check", warned),
+            *(
+                [f"dropped: {self.dropped} files that are no longer in their folder"]
+                if self.dropped
+                else []
+            ),
+            *listed("kept out", kept_out),
+            *listed("check", warned),
             *(f"machine left out: {cause}" for cause in self.broken.values()),
         ]
-
-
-def _listed(title: str, problems: list[tuple[Path, str]]) -> Iterator[str]:
-    """A line for each file, until one cause has filled a screen and would hide the others."""
-    seen: Counter[str] = Counter()
-    for path, cause in problems:
-        seen[cause] += 1
-        if seen[cause] <= LISTED_PER_CAUSE:
-            yield f"{title}: {path}: {cause}"
-    for cause, count in seen.items():
-        if count > LISTED_PER_CAUSE:
-            yield f"{title}: {count - LISTED_PER_CAUSE} more files: {cause}"
 
 
 def ingest(
@@ -90,18 +89,25 @@ def ingest(
     # A cluster takes longer to start than one batch takes to read.
     is_small = sum(update.fresh_bytes for update in updates.values()) <= BATCH_BYTES
     chosen = InProcess() if workers is None or is_small else workers
-    for batch, result in chosen.map(ingest_if_visible, batches, "Reading files"):
-        if isinstance(result, Exception):
-            raise result
-        # What a worker cannot see is read here.
-        updates[batch.source.machine.name].add(*(result or ingest_batch(batch)))
-
-    for name, update in updates.items():
-        try:
-            update.commit()
-            outcome.machines.append(lake[name])
-        except InputError as error:
-            outcome.broken[name] = str(error)
+    try:
+        for update in updates.values():
+            update.make_room()
+        for batch, result in chosen.map(ingest_if_visible, batches, "Reading files"):
+            if isinstance(result, Exception):
+                raise result
+            # What a worker cannot see is read here.
+            updates[batch.source.machine.name].add(*(result or ingest_batch(batch)))
+        for name, update in updates.items():
+            try:
+                outcome.machines.append(update.commit())
+                outcome.dropped += update.dropped
+            except InputError as error:
+                outcome.broken[name] = str(error)
+    except BaseException:
+        for name in {batch.source.machine.name for batch in batches}:
+            with suppress(OSError):
+                lake[name].sweep()  # on a full disk, the stores need that room too
+        raise
     if not outcome.machines:
         raise InputError("\n".join(outcome.broken.values()))
     return outcome
@@ -124,10 +130,11 @@ class _Update:
         self.records: dict[str, FileRecord] = {}
         self.fresh: list[tuple[RawFile, str, os.stat_result]] = []
         for file in files:
-            if (storable := file.name.encode(errors="replace").decode()) != file.name:
-                self.records[storable] = FileRecord(stamp="", cause="its name is not UTF-8")
+            if file.storable_name != file.name:
+                self.records[file.storable_name] = FileRecord(stamp="", cause=file.refusal)
                 continue
-            if settle_seconds and _is_recent(source.folder / file.name, settle_seconds):
+            path = f"{source.folder}/{file.name}"  # joining Paths would cost more than the stat
+            if settle_seconds and _is_recent(path, settle_seconds):
                 if file.name not in known or not known[file.name].part:
                     self.records[file.name] = FileRecord(stamp="", cause=UNSETTLED)
                     continue
@@ -139,7 +146,7 @@ class _Update:
                 self.records[file.name] = FileRecord(stamp="", cause=file.problem)
                 continue
             try:
-                stat = (source.folder / file.name).stat()
+                stat = os.stat(path)  # noqa: PTH116
             except OSError as error:
                 self.records[file.name] = FileRecord(stamp="", cause=error.strerror)
                 continue
@@ -167,22 +174,34 @@ class _Update:
         self.records |= records
         self.rows.append(rows)
 
-    def commit(self) -> None:
+    def make_room(self) -> None:
+        """Drop what a killed run has left, before writing as much again."""
+        if self.fresh:
+            self.tables.sweep()
+
+    @property
+    def dropped(self) -> int:
+        """How many files of the lake are no longer in the folder."""
+        known = self.old.files if self.old else {}
+        return sum(bool(known[name].part) for name in known.keys() - self.records.keys())
+
+    def commit(self) -> MachineTables:
         if not any(record.part for record in self.records.values()):
             causes = [f"{name}: {record.cause}" for name, record in sorted(self.records.items())]
             shown = "; ".join(causes[:3]) or "no files"
             raise InputError(f"{self.source.folder}: no usable recording ({shown})")
         if self._manifest() == self.old:
-            return
+            return self.tables
+        frames, self.rows = self.rows, []
         if self.old:
-            kept = self.tables.features.filter(pl.col("file").is_in(self.unchanged))
-            self.rows.append(kept.drop(DERIVED))
+            kept = self.tables.read_features().filter(pl.col("file").is_in(self.unchanged))
+            frames.append(kept.drop(DERIVED))
             self._drop_stale_signals(self.old)
-        rows = pl.concat([rows for rows in self.rows if rows.height], how="diagonal_relaxed")
-        self.tables.commit(with_history(rows, self.source.machine), self._manifest())
+        rows = pl.concat([rows for rows in frames if rows.height], how="diagonal_relaxed")
+        return self.tables.commit(with_history(rows, self.source.machine), self._manifest())
 
     def _manifest(self) -> Manifest:
-        files = dict(sorted(self.records.items()))
+        files = {name: self.records[name] for name in sorted(self.records)}
         return Manifest(machine=self.source.machine, folder=self.source.folder, files=files)
 
     def _drop_stale_signals(self, old: Manifest) -> None:
@@ -203,8 +222,8 @@ class _Update:
             ):
                 for row_group, name in enumerate(names):
                     writer.write_table(reader.read_row_group(self.records[name].row_group))
-                    moved = {"part": copy.stem, "row_group": row_group}
-                    self.records[name] = self.records[name].model_copy(update=moved)
+                    moved = replace(self.records[name], part=copy.stem, row_group=row_group)
+                    self.records[name] = moved
 
     def _is_a_copy(self, files: list[RawFile]) -> bool:
         """Whether the folder holds every ingested file, judged by names and a sample's content."""
@@ -225,10 +244,10 @@ class _Update:
         return True
 
 
-def _is_recent(path: Path, seconds: float) -> bool:
+def _is_recent(path: str, seconds: float) -> bool:
     try:
         # A file dated far ahead by a wrong clock must not wait until then.
-        return abs(time.time() - path.stat().st_mtime) < seconds
+        return abs(time.time() - os.stat(path).st_mtime) < seconds  # noqa: PTH116
     except OSError:
         return False
 

@@ -25,7 +25,8 @@ from pdm_core.storage import Location, fetched, readable, replacing
 MANIFEST_KEY = "pdm.manifest"
 
 
-class FileRecord(BaseModel):
+@dataclass(frozen=True, slots=True)  # a fifth of a model's memory, and there is one for each file
+class FileRecord:
     """What became of one raw file: it is in a part, or was kept out for a cause."""
 
     stamp: str
@@ -69,6 +70,10 @@ class MachineTables:
     @cached_property
     def features(self) -> pl.DataFrame:
         """Sorted by bearing, snapshot and channel."""
+        return self.read_features()
+
+    def read_features(self) -> pl.DataFrame:
+        """As `features`, without keeping them in memory."""
         return pl.read_parquet(fetched(self.features_path), glob=False)
 
     def signals(self, file: str) -> dict[tuple[str, str], np.ndarray]:
@@ -79,15 +84,22 @@ class MachineTables:
         with pq.ParquetFile(readable(self.part_path(record.part))) as part:
             rows = part.read_row_group(record.row_group)
         keys = zip(rows["bearing"].to_pylist(), rows["channel"].to_pylist(), strict=True)
-        return {
-            key: cell.values.to_numpy() for key, cell in zip(keys, rows["samples"], strict=True)
-        }
+        # Arrow's own to_numpy imports pandas.
+        arrays = (np.from_dlpack(cell.values) for cell in rows["samples"])
+        return dict(zip(keys, arrays, strict=True))
 
-    def commit(self, features: pl.DataFrame, manifest: Manifest) -> None:
-        """Replace the tables in one step, then drop whatever they no longer name."""
+    def commit(self, features: pl.DataFrame, manifest: Manifest) -> "MachineTables":
+        """Replace the tables in one step, and return the new ones."""
         with replacing(self.features_path) as draft:
             features.write_parquet(draft, metadata={MANIFEST_KEY: manifest.model_dump_json()})
-        parts = {record.part for record in manifest.files.values()}
+        new = MachineTables(self.path)
+        vars(new)["manifest"] = manifest  # as if read, which takes long for a long history
+        new.sweep()
+        return new
+
+    def sweep(self) -> None:
+        """Drop the drafts, and the parts that the manifest does not name."""
+        parts = {record.part for record in self.manifest.files.values()} if self.exists() else ()
         for pattern in ("signals/*", ".*.tmp"):
             for path in self.path.glob(pattern):
                 if path.stem not in parts:

@@ -13,7 +13,6 @@ from pdm_core.machine import Machine
 
 # Recordings with an order and an interval but no date count their times from here.
 UNDATED_START = datetime(1970, 1, 1)
-MIN_SAMPLES = 64
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from pdm_core.features import extract
-from pdm_core.lake.history import with_history
+from pdm_core.features.history import with_history
 from pdm_core.machine import Bearing, Machine
 from pdm_core.monitor import assess
 from pdm_core.simulate import Rig, recording, severity_at

@@ -12,8 +12,8 @@ from scipy.signal import decimate
 
 from pdm_core import Workspace
 from pdm_core.features import extract
+from pdm_core.features.history import with_history
 from pdm_core.lake import ingest
-from pdm_core.lake.history import with_history
 from pdm_core.machine import PARTS
 from pdm_core.monitor import assess
 from pdm_core.simulate import Rig

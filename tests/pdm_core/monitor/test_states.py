@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from pdm_core.datasets.activity import activity
-from pdm_core.lake.history import with_history
+from pdm_core.features.history import with_history
 from pdm_core.machine import Event
 from pdm_core.monitor import assess
 from pdm_core.simulate import impacts, recording

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from pdm_core.lake.batch import read_checked
 from pdm_core.readers import discover
+from pdm_core.readers.checked import read_checked
 
 
 @pytest.fixture
