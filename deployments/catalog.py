@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from deployments.ticks import cancel_overdue_ticks
 from flows import assess, diagnosis, download, full, ingest, life, retune, stages
 from flows.runtime import Options
+from flows.runtime.disk import naming_a_full_disk
+from flows.runtime.recovery import recoverable
 from flows.runtime.services import writing_in_turn
 from flows.runtime.session import Body, run_session
 from pdm_core import Workspace
@@ -15,7 +18,12 @@ from prefect import Flow, get_run_logger  # after `flows`, which turns telemetry
 def _as_flow(name: str, model: type[Options], body: Body) -> Flow[..., None]:
     def run(options: Any) -> None:
         workspace = Workspace(options.workspace_folder())
-        with writing_in_turn(workspace, get_run_logger().info):
+        with (
+            naming_a_full_disk(workspace),
+            writing_in_turn(workspace, get_run_logger().info),
+            recoverable(workspace),
+        ):
+            cancel_overdue_ticks()
             run_session(workspace, options, body)
 
     run.__annotations__["options"] = model

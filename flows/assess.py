@@ -45,7 +45,7 @@ def assess(options: AssessOptions, session: Session) -> None:
     if options.json:
         print(json.dumps(fleet.latest.to_dicts(), default=datetime.isoformat, indent=2))
     else:
-        print(fleet.summary())
+        session.show(fleet.summary())
 
 
 if __name__ == "__main__":

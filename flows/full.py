@@ -53,7 +53,7 @@ def full(options: FullOptions, session: Session) -> None:
         except InputError as error:  # too little to train one model is no reason to skip the rest
             causes.append(str(error))
     if options.ims:
-        print(report_fleet(session, options.ims).summary())
+        session.show(report_fleet(session, options.ims).summary())
     if causes:
         raise InputError("; ".join(causes))
 
@@ -72,7 +72,7 @@ def demonstrate(options: TrainingOptions, session: Session) -> None:
     train_stages(failed, options, session)
     train_diagnosis(write_labelled(raw / "test-rig"), options, session)
     train_life(failed, options, session)
-    print(report_fleet(session, running).summary())
+    session.show(report_fleet(session, running).summary())
 
 
 if __name__ == "__main__":

@@ -9,17 +9,20 @@ import time
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from ipaddress import IPv4Address
+from itertools import count
 from pathlib import Path
 
 from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, DirectoryPath, Field, field_validator
 
 from flows.runtime.cli import command, parse
-from flows.runtime.crashes import crash_abandoned_runs
+from flows.runtime.crashes import LAG_SECONDS, crash_abandoned_runs, crash_stray_tasks, holder_tag
+from flows.runtime.disk import naming_a_full_disk
 from flows.runtime.options import DEFAULT_WORKSPACE, Options
 from flows.runtime.prefect_server import start_prefect
 from flows.runtime.progress import console
-from flows.runtime.services import Services, sole_up, write_secret, writing_in_turn
+from flows.runtime.recovery import may_need_recovery, recover
+from flows.runtime.services import Services, sole_up, tidying, write_secret, writing_in_turn
 from flows.servers.child import (
     EVERYWHERE,
     HOST,
@@ -80,7 +83,7 @@ def up(options: UpOptions) -> None:
     _check_ports(options)
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    with sole_up(workspace) as advertise, ExitStack() as started:
+    with naming_a_full_disk(workspace), sole_up(workspace) as advertise, ExitStack() as started:
         # Under the lock, no flow has a server of its own on this database.
         with writing_in_turn(workspace, console.print):
             console.print(f"Starting the servers of {workspace.path}", style="dim")
@@ -91,6 +94,7 @@ def up(options: UpOptions) -> None:
             mlflow = _start_mlflow(workspace, options, password, started)
             prefect.wait_until(lambda: is_listening(options.host, options.prefect_port))
             crash_abandoned_runs()
+            recover(workspace)
             # Links must also work in a browser on another computer.
             name = socket.gethostname() if options.host == EVERYWHERE else options.host
             services = Services(
@@ -99,7 +103,7 @@ def up(options: UpOptions) -> None:
                 password=password,
             )
             advertise(services)
-        started.callback(_record_stopped_runs, prefect)
+        started.callback(_record_stopped_runs, workspace, prefect)
         runner = _start_deployments(workspace, options, started)
         mlflow.wait_until(lambda: is_listening(options.host, options.mlflow_port))
 
@@ -109,16 +113,32 @@ def up(options: UpOptions) -> None:
         if options.watch:
             print(f"Watching {options.watch.resolve()}")
         print("Ready. Ctrl-C stops everything.", flush=True)
-        while True:
-            time.sleep(0.5)
+        for second in count(1):
+            time.sleep(1)
             for service in (prefect, mlflow, runner):
                 service.check()
+            try:
+                _recover_if_free(workspace)
+                if second % LAG_SECONDS == 0:
+                    crash_stray_tasks()
+            except Exception as error:  # a busy database or a full disk: the UIs are still of use
+                console.print(f"Could not tidy up after a flow: {error}".partition("\n")[0])
+                time.sleep(LAG_SECONDS)
 
 
-def _record_stopped_runs(prefect: Child) -> None:
+def _recover_if_free(workspace: Workspace) -> None:
+    if may_need_recovery(workspace):
+        with tidying(workspace) as is_free:
+            if is_free and may_need_recovery(workspace):
+                crash_abandoned_runs(holder_tag(workspace))
+                recover(workspace)
+
+
+def _record_stopped_runs(workspace: Workspace, prefect: Child) -> None:
     """The runner takes its run down with it, and the server is about to leave any other."""
     if prefect.process.poll() is None:
         crash_abandoned_runs()
+        _recover_if_free(workspace)
 
 
 def _check_ports(options: UpOptions) -> None:

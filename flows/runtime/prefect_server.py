@@ -20,6 +20,7 @@ from flows.servers.child import (
 )
 from pdm_core import Workspace
 
+ANSWER_SECONDS = 5
 Wait = Callable[[], None]
 
 
@@ -78,11 +79,22 @@ def _point_at(address: str, password: str, home: Path) -> None:
 
 
 def _check() -> None:
+    """Ask for more than the health check, which needs no password."""
+    import httpx
     from prefect.client.orchestration import get_client
+    from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
-    with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
-            raise ConnectionError(f"PREFECT_API_URL {client.api_url}: no Prefect server ({error})")
+    with get_client(sync_client=True, httpx_settings={"timeout": ANSWER_SECONDS}) as client:
+        setting = f"PREFECT_API_URL {client.api_url.copy_with(userinfo=b'')}"
+        try:
+            with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
+                client.api_version()
+        except httpx.HTTPError as error:
+            if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 401:
+                cause = "login refused; check PREFECT_API_AUTH_STRING"
+            else:
+                cause = f"no Prefect server ({str(error).partition(chr(10))[0]})"
+            raise ConnectionError(f"{setting}: {cause}") from None
 
 
 def _flush() -> None:

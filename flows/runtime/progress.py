@@ -12,6 +12,9 @@ from pdm_core.tasks.scores import Score
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 LOG_EVERY_SECONDS = 20
+SCORE_COLUMNS = ("task", "protocol", "model", "metric", "score")
+# Each is told the title and the share that is done, at every step.
+watchers: list[Callable[[str, float], None]] = []
 
 
 @contextmanager
@@ -30,23 +33,34 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
     ) as bar:
         task = bar.add_task(title, total=total)
 
+        def tell() -> None:
+            for watcher in watchers:
+                watcher(title, done / max(total, 1))
+
         def advance() -> None:
             nonlocal done, logged
             done += 1
             bar.advance(task)
+            tell()
             if not console.is_terminal and time.monotonic() - logged > LOG_EVERY_SECONDS:
                 logged = time.monotonic()
                 console.print(f"{title} ... {done / total:.0%}")
 
+        tell()
         yield advance
     console.print(f"{title} ({time.monotonic() - started:.1f} s)", style="dim")
 
 
-def score_table(scores: list[Score]) -> Table:
-    """The main metrics of each model; scores.csv has them all."""
-    table = Table("task", "protocol", "model", "metric", "score", box=None)
+def main_scores(scores: list[Score]) -> Iterator[tuple[str, ...]]:
+    """The main metrics of each model, as SCORE_COLUMNS; scores.csv has them all."""
     for score in scores:
         leading = "macro_f1" if score.protocol == "unseen_bearing" else "accuracy"
         if score.metric == leading or score.task == "life":
-            table.add_row(*score[:4], str(score))
+            yield (*score[:4], str(score))
+
+
+def score_table(scores: list[Score]) -> Table:
+    table = Table(*SCORE_COLUMNS, box=None)
+    for row in main_scores(scores):
+        table.add_row(*row)
     return table

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -47,6 +47,27 @@ def sole_up(workspace: Workspace) -> Iterator[Callable[[Services], None]]:
 
 
 @contextmanager
+def writing(workspace: Workspace) -> Iterator[None]:
+    """`Workspace.writing`, but `up` tidying the workspace is no reason to be refused."""
+    with ExitStack() as held:
+        with _gate(workspace) if _notice(workspace).exists() else nullcontext():
+            held.enter_context(workspace.writing())
+        yield
+
+
+@contextmanager
+def tidying(workspace: Workspace) -> Iterator[bool]:
+    """Hold the workspace for a moment, if no flow does. Yields whether it is held."""
+    with _gate(workspace), ExitStack() as held:
+        try:
+            held.enter_context(workspace.writing())
+        except InputError:
+            yield False
+        else:
+            yield True
+
+
+@contextmanager
 def writing_in_turn(workspace: Workspace, say: Callable[[str], None]) -> Iterator[None]:
     """`Workspace.writing`, but it waits for the flow that is there."""
     with ExitStack() as held:
@@ -70,6 +91,10 @@ def write_secret(path: Path, text: str) -> None:
 
 def _notice(workspace: Workspace) -> Path:
     return workspace.path / "prefect" / "up.json"
+
+
+def _gate(workspace: Workspace) -> FileLock:
+    return FileLock(workspace.path / "prefect" / "tidying.lock")
 
 
 def _lock(workspace: Workspace) -> FileLock:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from flows.runtime.crashes import crash_abandoned_runs, sole_run
+from flows.runtime.artifacts import RunPage, run_page
+from flows.runtime.crashes import crash_abandoned_runs, holder_tag, sole_run
+from flows.runtime.disk import naming_a_full_disk
 from flows.runtime.options import Options, SourceOptions
 from flows.runtime.prefect_server import prefect_server
 from flows.runtime.progress import console, score_table
-from flows.runtime.services import running_services
+from flows.runtime.recovery import recoverable
+from flows.runtime.services import writing
 from pdm_core import InputError, Workspace
 from pdm_core.lake import Ingested, MachineTables, ingest
 from pdm_core.parallel import Workers
@@ -21,7 +23,6 @@ from pdm_core.readers import discover
 from pdm_core.report import Section, publish
 from pdm_core.report.data import data_section
 from pdm_core.tracking import Champions, Store, study
-from pdm_core.tracking.store import DEFAULT_UI
 from pdm_core.trials import Lab
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Session:
     store: Store
     settle_seconds: int = 0
     is_private: bool = False  # whether the Prefect server ends with this flow
+    page: RunPage = field(default_factory=RunPage)
     ingests: list[Ingested] = field(default_factory=list)
     _ingested: dict[Path, list[MachineTables]] = field(default_factory=dict)
     _study_id: str = ""
@@ -52,6 +54,12 @@ class Session:
 
         console.print(text)
         get_run_logger().info("%s", text)
+        self.page.lines.append(text)
+
+    def show(self, result: str) -> None:
+        """Print a result, and keep it for the Prefect run's summary."""
+        print(result)
+        self.page.lines.append(result)
 
     def ingest(self, source: Path) -> list[MachineTables]:
         """Bring the lake up to date. A broken machine fails the flow, but only at its end."""
@@ -74,25 +82,23 @@ class Session:
         # More repeats extend a study: as a parameter they would log its searches all over again.
         settings = dict(params)
         tags = {"prefect.flow_run_id": str(flow_run.id), "repeats": str(settings.pop("repeats"))}
-        with study(self.store, name, settings, tags) as run:
+        with study(self.store, name, settings, tags, holder_tag(self.workspace)) as run:
             self._study_id = run.id
-            link = self.store.link(run.id)
-            if not os.getenv("MLFLOW_TRACKING_URI") and (up := running_services(self.workspace)):
-                link = link.replace(DEFAULT_UI, up.mlflow)
-            _link(link, f"MLflow run: {name}")
+            self.page.link_study(name, self.store.link(run.id))
             lab = Lab(self.workspace.trials, self.workers, run, (name,))
             yield lab
         for error in sorted(set(lab.failures.values())):
             self.say(f"a trial failed and was passed over: {error}")
 
-    def register(self, predictor: Predictor, profile: str) -> None:
+    def register(self, predictor: Predictor, profile: str, contested: bool = False) -> None:
         """Register a model that the latest study trained."""
-        self.say(self.champions.register(predictor, profile, self._study_id))
+        self.say(self.champions.register(predictor, profile, self._study_id, contested))
 
     def publish(self, section: Section) -> None:
         """Replace this flow's part of the report, and show its scores."""
         publish(self.workspace.reports, section)
         if section.scores:
+            self.page.scores += section.scores
             console.print(score_table(section.scores), soft_wrap=False)
             if section.simulated:
                 self.say("These scores are on simulated data.")
@@ -103,9 +109,14 @@ def run_flow(name: str, options: Options, body: Body) -> None:
     workspace = Workspace(options.workspace_folder())
     for source in options.sources():
         discover(source)  # a folder with no machine is refused before any server starts
-    with workspace.writing(), prefect_server(workspace) as (wait_for_server, is_private):
+    with (
+        naming_a_full_disk(workspace),
+        writing(workspace),
+        recoverable(workspace),
+        prefect_server(workspace) as (wait_for_server, is_private),
+    ):
         console.print(f"Starting flows.{name} in {workspace.path}", style="dim")
-        from prefect import flow
+        from prefect import flow, tags
 
         # Parameters travel with every task, so they are plain values, there for the UI to show.
         @flow(name=name, description=type(options).__doc__, persist_result=False)
@@ -115,7 +126,8 @@ def run_flow(name: str, options: Options, body: Body) -> None:
         wait_for_server()
         if is_private:
             crash_abandoned_runs()
-        run(options.model_dump(mode="json"))
+        with tags(holder_tag(workspace)):
+            run(options.model_dump(mode="json"))
 
 
 def run_session(
@@ -125,19 +137,16 @@ def run_session(
     from flows.runtime.cluster import DaskWorkers
 
     settle_seconds = options.settle_seconds if isinstance(options, SourceOptions) else 0
-    with sole_run(workspace), ExitStack() as cleanup:
-        workers = DaskWorkers(options.scheduler, workspace.path / "dask", cleanup)
-        session = Session(workspace, workers, Store(workspace), settle_seconds, is_private)
-        body(options, session)
-    if session.ingests:
-        report = workspace.reports / "report.html"
-        _link(report.as_uri(), "Report")
-        session.say(f"Report: {report}")
-    if broken := [machine for each in session.ingests for machine in each.broken]:
-        raise InputError(f"left out, for the causes above: {', '.join(broken)}")
-
-
-def _link(address: str, text: str) -> None:
-    from prefect.artifacts import create_link_artifact
-
-    create_link_artifact(address, text, description=text)
+    store = Store(workspace)
+    with sole_run(workspace), run_page(workspace, is_private) as page:
+        store.check()
+        with ExitStack() as cleanup:
+            scratch = workspace.path / "dask"
+            workers = DaskWorkers(options.scheduler, scratch, cleanup, workspace.datasets)
+            session = Session(workspace, workers, store, settle_seconds, is_private, page)
+            body(options, session)
+        if session.ingests:
+            page.link_report()
+            session.say(f"Report: {workspace.reports / 'report.html'}")
+        if broken := [machine for each in session.ingests for machine in each.broken]:
+            raise InputError(f"left out, for the causes above: {', '.join(broken)}")

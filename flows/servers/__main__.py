@@ -11,6 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from flows.servers.child import HOST, PASSWORD, leave, stop_with_parent
+from flows.servers.database import with_database
 from flows.servers.guard import behind_password, own_pages_only
 from flows.servers.reports import with_reports
 
@@ -26,7 +27,7 @@ def main() -> None:
     add("--artifacts-destination", help="where MLflow keeps the files that clients send it")
     add("--workspace", type=Path, help="for MLflow, also serve this workspace's report")
     add("--private", action="store_true", help="for Prefect, no UI and no scheduler")
-    add("--child", action="store_true", help="stop when standard input closes")
+    add("--child", action="store_true", help="serve a workspace, until standard input closes")
     parser.set_defaults(backend_store_uri=os.environ.get("MLFLOW_BACKEND_STORE_URI"))
     options = parser.parse_args()
     password = os.environ.pop(PASSWORD, "")
@@ -39,6 +40,16 @@ def main() -> None:
     names = options.allowed_hosts.replace(",", " ").split()
     if options.host == HOST:
         names += [HOST, "localhost"]
+    server: uvicorn.Server | None = None
+
+    def stop() -> None:
+        if server:
+            server.should_exit = True
+        else:
+            leave(0)
+
+    if options.child:
+        stop_with_parent(stop)
     app = (_mlflow if options.kind == "mlflow" else _prefect)(options, password)
     config = uvicorn.Config(
         own_pages_only(app, names),
@@ -48,8 +59,6 @@ def main() -> None:
         timeout_graceful_shutdown=2,
     )
     server = uvicorn.Server(config)
-    if options.child:
-        stop_with_parent(lambda: setattr(server, "should_exit", True))
     server.run()
     leave(0)
 
@@ -60,7 +69,8 @@ def _prefect(options: argparse.Namespace, password: str) -> ASGIApp:
     os.environ.setdefault("PREFECT_SERVER_UI_API_URL", "/api")
     from prefect.server.api.server import create_app
 
-    return create_app(ephemeral=options.private)
+    app = create_app(ephemeral=options.private)
+    return with_database(app, Path(os.environ["PREFECT_HOME"])) if options.child else app
 
 
 def _mlflow(options: argparse.Namespace, password: str) -> ASGIApp:

@@ -1,6 +1,7 @@
 """Services as child processes that never outlive their parent."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -61,6 +62,9 @@ def child(
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
+        if process.returncode < 0:  # it was killed, and could not take its own children along
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def server_arguments(kind: str, host: str, port: int) -> list[str]:

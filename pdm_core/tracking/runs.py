@@ -6,7 +6,7 @@ Every run carries a key, so a repeated or resumed study finds its runs instead o
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,25 +16,21 @@ from pdm_core.storage import digest
 from pdm_core.tracking.store import Store
 from pdm_core.trials import Outcome, Trial
 
-KEY, STUDY = "pdm.key", "pdm.study"
+KEY, STUDY, HOLDER = "pdm.key", "pdm.study", "pdm.holder"
 
 
 class _Journal:
     """One study's runs. A thread writes them in order, so workers never wait for the database."""
 
-    def __init__(self, store: Store, study: str) -> None:
-        self.store, self.study = store, study
-        self.ids: dict[str, str] = {}
-        self.finished: set[str] = set()
+    def __init__(self, store: Store, study: str, holder: str) -> None:
+        self.store, self.tags = store, {STUDY: study, HOLDER: holder}
+        earlier = {run.data.tags[KEY]: run for run in _search(store, f"tags.`{STUDY}` = '{study}'")}
+        self.ids: dict[str, str] = {key: run.info.run_id for key, run in earlier.items()}
+        self.finished = {key for key, run in earlier.items() if run.info.status == "FINISHED"}
+        self.failed = {key for key, run in earlier.items() if "error" in run.data.tags}
+        self.running: set[str] = set()
         self.thread = ThreadPoolExecutor(1)
         self.errors: list[BaseException] = []
-        query, token = f"tags.`{STUDY}` = '{study}'", None
-        while True:
-            page = store.client.search_runs([store.experiment_id], query, page_token=token)
-            self.ids |= {run.data.tags[KEY]: run.info.run_id for run in page}
-            self.finished |= {run.data.tags[KEY] for run in page if run.info.status == "FINISHED"}
-            if not (token := page.token):
-                break
 
     def later(self, write: Callable[..., object], *arguments: Any) -> None:
         def guarded() -> None:
@@ -51,16 +47,23 @@ class _Journal:
             raise self.errors[0]
 
     def open(self, key: str, name: str, parent: str | None, started: float) -> str:
-        if key not in self.ids:
-            tags = {KEY: key, STUDY: self.study}
+        if key in self.finished or key in self.running:
+            return self.ids[key]
+        self.running.add(key)
+        if key in self.ids:  # an earlier attempt was stopped here
+            self.store.client.set_tag(self.ids[key], HOLDER, self.tags[HOLDER])
+            self.store.client.update_run(self.ids[key], "RUNNING")
+        else:
+            tags = {KEY: key, **self.tags}
             tags |= {"mlflow.parentRunId": self.ids[parent]} if parent else {}
             run = self.store.client.create_run(self.store.experiment_id, _ms(started), tags, name)
             self.ids[key] = run.info.run_id
         return self.ids[key]
 
     def close(self, key: str, status: str, ended: float) -> None:
-        if key in self.ids and key not in self.finished:
+        if key in self.ids and key in self.running:
             self.store.client.set_terminated(self.ids[key], status, _ms(ended))
+            self.running.remove(key)
             self.finished |= {key} if status == "FINISHED" else set()
 
     def log(
@@ -119,7 +122,9 @@ class Run:
         key = trial.key
         if key in self.journal.finished:
             return
-        if key in self.journal.ids:  # failed or half written before
+        # A run that is only half written is completed: MLflow keeps one of two equal points.
+        if key in self.journal.failed:
+            self.journal.failed.remove(key)
             self.journal.store.client.delete_run(self.journal.ids.pop(key))
         outcome = Outcome({}, started=time.time()) if isinstance(result, str) else result
         ended = outcome.started + outcome.seconds
@@ -132,15 +137,20 @@ class Run:
         self.journal.open(key, name, self.key, outcome.started)
         self.journal.log(key, points, _flatten(trial.model_dump(mode="json")), tags, ended)
         self.journal.close(key, "FAILED" if tags else "FINISHED", ended)
+        if tags:
+            self.journal.failed.add(key)
 
 
 @contextmanager
 def study(
-    store: Store, name: str, params: Mapping[str, object], tags: Mapping[str, str]
+    store: Store, name: str, params: Mapping[str, object], tags: Mapping[str, str], holder: str = ""
 ) -> Iterator[Run]:
-    """The top run of one flow's training. The same name and params continue the same run."""
+    """The top run of one flow's training. The same name and params continue the same run.
+
+    `holder` names the writer, for `end_abandoned_runs`.
+    """
     key = digest(name, params, lstm.VERSION)
-    journal = _Journal(store, key)
+    journal = _Journal(store, key, holder)
     try:
         journal.open(key, name, None, time.time())
         journal.log(key, [], params, tags, time.time())
@@ -149,12 +159,31 @@ def study(
         journal.check()
     except BaseException as error:
         journal.thread.shutdown(cancel_futures=True)
-        for unfinished in journal.ids:
-            journal.close(
-                unfinished, "FAILED" if isinstance(error, Exception) else "KILLED", time.time()
-            )
+        status = "FAILED" if isinstance(error, Exception) else "KILLED"
+        with suppress(Exception):  # the store may be what failed, and the first error says why
+            for unfinished in list(journal.running):
+                journal.close(unfinished, status, time.time())
         raise
+    for given_up in journal.running - {key}:  # groups whose error the study has handled
+        journal.close(given_up, "FAILED", time.time())
     journal.close(key, "FINISHED", time.time())
+
+
+def end_abandoned_runs(store: Store, holder: str | None) -> None:
+    """Mark as killed the runs that a dead writer left: those of `holder`, or of any study."""
+    if store.exists():
+        whose = f"tags.`{HOLDER}` = '{holder}'" if holder else f"tags.`{STUDY}` != ''"
+        for run in list(_search(store, f"attributes.status = 'RUNNING' and {whose}")):
+            store.client.set_terminated(run.info.run_id, "KILLED")
+
+
+def _search(store: Store, query: str) -> Iterator[Any]:
+    token = None
+    while True:
+        page = store.client.search_runs([store.experiment_id], query, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, object]:

@@ -2,11 +2,12 @@
 
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 import uuid
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,11 @@ MARK = "PDM_TEST_MARK"
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def query(database, sql):
+    with closing(sqlite3.connect(database, timeout=60)) as connection:
+        return connection.execute(sql).fetchall()
 
 
 class Command:

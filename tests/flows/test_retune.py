@@ -29,9 +29,8 @@ def test_decisions_are_recorded_taken_once_and_survive_a_rollback(tmp_path, monk
     said = []
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    # Prefect's log and links need a server, and decide nothing here.
+    # Prefect's log needs a server, and decides nothing here.
     monkeypatch.setattr(Session, "say", lambda _, text: said.append(text))
-    monkeypatch.setattr("flows.runtime.session._link", lambda *_: None)
     workspace = Workspace()
     store = Store(workspace)
 
