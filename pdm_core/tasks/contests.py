@@ -1,11 +1,11 @@
 """The contest for a champion of any task."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from pdm_core.datasets.lives import finished_lives
 from pdm_core.lake import MachineTables
+from pdm_core.storage import Location
 from pdm_core.tasks.contest import Contest
 from pdm_core.tasks.diagnosis.contest import DiagnosisContest
 from pdm_core.tasks.diagnosis.predictor import DiagnosisPredictor
@@ -19,7 +19,7 @@ from pdm_core.tasks.predictor import Predictor
 
 
 def contest_for(
-    champion: Predictor, machines: Sequence[MachineTables], folder: Path
+    champion: Predictor, machines: Sequence[MachineTables], folder: Location
 ) -> Contest[Any] | None:
     """None if these machines have nothing for it. `folder` takes the training sets."""
     if isinstance(champion, DiagnosisPredictor):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +10,10 @@ import polars as pl
 
 from pdm_core.errors import InputError
 from pdm_core.lake import MachineTables
-from pdm_core.tasks.contest import Contest, newer_half
+from pdm_core.storage import Location
+from pdm_core.tasks.contest import LEAST_GAIN, Contest, newer_half
 from pdm_core.tasks.diagnosis import recipes
-from pdm_core.tasks.diagnosis.corpus import gather, recording_names
+from pdm_core.tasks.diagnosis.corpus import gather, recording_marks, recording_names
 from pdm_core.tasks.diagnosis.plans import Planner
 from pdm_core.tasks.diagnosis.predictor import DiagnosisPredictor
 from pdm_core.tasks.diagnosis.results import champion_of, run_together
@@ -33,26 +33,31 @@ class DiagnosisContest(Contest[DiagnosisPredictor]):
 
     @classmethod
     def of(
-        cls, champion: DiagnosisPredictor, machines: Sequence[MachineTables], folder: Path
+        cls, champion: DiagnosisPredictor, machines: Sequence[MachineTables], folder: Location
     ) -> Self | None:
-        """None if these machines have no labelled recordings of the champion's kind."""
-        rate = champion.sample_rate_hz
-        suited = [
-            tables
-            for tables in machines
-            if any(champion.suits(tables.machine, own, rate) for own in tables.machine.bearings)
-            and tables.features["label"].count()
-        ]
-        for corpus in gather(suited, folder, champion.bearing) if suited else ():
+        """None if these machines have no new labelled recordings of the champion's kind."""
+        usable = [(tables, _usable(champion, tables)) for tables in machines]
+        suited = [tables for tables, names in usable if names]
+        # Names settle most nights, and gathering reads every signal.
+        if all(names.issubset(champion.seen) for _, names in usable):
+            return None
+        for corpus in gather(suited, folder, champion.bearing, champion.sample_rate_hz):
             if corpus.kind == champion.kind:
                 added = set(corpus.table["label"]) - {*champion.labels, *champion.other_labels}
                 labels = [*champion.labels, *sorted(added)]
                 return cls(champion, Planner.of(corpus, labels, folder))
         return None
 
-    @property
-    def names(self) -> list[str]:
-        return recording_names(self.planner.own)
+    @cached_property
+    def marks(self) -> dict[str, str]:
+        return recording_marks(self.planner.own)
+
+    def matches(self, name: str, mark: str) -> set[str]:
+        return {each for each in (name, self._names_by_mark.get(mark)) if each in self.marks}
+
+    @cached_property
+    def _names_by_mark(self) -> dict[str, str]:
+        return {mark: name for name, mark in self.marks.items()}
 
     @property
     def machines(self) -> tuple[str, ...]:
@@ -106,13 +111,25 @@ class DiagnosisContest(Contest[DiagnosisPredictor]):
         return [champion_of(planner, recipe, each, genome) for each in outcomes.values()]
 
     def loss(self, model: DiagnosisPredictor) -> float:
-        tests = self.planner.own.filter(self._is_held_out)
+        return self._error(model, self.planner.own.filter(self._is_held_out))
+
+    def objection(self, challenger: DiagnosisPredictor) -> str | None:
+        """The champion must miss a new label, and that gain must not pay for a loss on the old."""
+        if challenger.labels == self.champion.labels:
+            return None
+        is_old = pl.col("label").is_in(self.champion.labels)
+        tests = self.planner.own.filter(self._is_held_out).filter(is_old)
+        if self._error(challenger, tests) > self._error(self.champion, tests) + LEAST_GAIN:
+            return "it is worse on the labels that the champion knows"
+        return None
+
+    def _error(self, model: DiagnosisPredictor, tests: pl.DataFrame) -> float:
         answers = [self._answer(model, row) for row in tests.iter_rows(named=True)]
         return balanced_error(tests["label"].to_numpy(), np.array(answers, object))
 
     @property
     def _is_held_out(self) -> pl.Series:
-        return pl.Series(self.names).is_in(self.held_out)
+        return pl.Series(recording_names(self.planner.own)).is_in(self.held_out)
 
     def _answer(self, model: DiagnosisPredictor, row: dict[str, Any]) -> str | None:
         """From the raw signal, as in use. A recording that the model refuses is a miss."""
@@ -122,3 +139,16 @@ class DiagnosisContest(Contest[DiagnosisPredictor]):
             return model.diagnose(signal, row["sample_rate_hz"], row["rpm"]).label
         except InputError:
             return None
+
+
+def _usable(champion: DiagnosisPredictor, tables: MachineTables) -> set[str]:
+    """A machine's recordings of the champion's kind and rate, but for labels left out."""
+    rows = tables.features.select("machine", "bearing", "file", "label", "sample_rate_hz")
+    rows = rows.drop_nulls("label").remove(pl.col("label").is_in(champion.other_labels))
+    return {
+        name
+        for (bearing, rate), own in rows.group_by("bearing", "sample_rate_hz")
+        if champion.bearing in (None, bearing)
+        and champion.suits(tables.machine, tables.machine.bearing(bearing), rate)
+        for name in recording_names(own)
+    }

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, product
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ import polars as pl
 
 from pdm_core.datasets.splits import Role, block_bounds, file_split, random_split
 from pdm_core.errors import InputError
+from pdm_core.storage import Location
 from pdm_core.tasks.diagnosis.corpus import MIN_SAMPLES, Corpus
 from pdm_core.tasks.diagnosis.lines import FAULTS
 from pdm_core.tasks.diagnosis.trial import DISTURBED_TEST, NOISY_TEST, TRAINING
@@ -61,14 +61,14 @@ class Planner:
     """Plans for telling `classes` apart. `own` lists the recordings that may be trained on."""
 
     corpus: Corpus
-    folder: Path
+    folder: Location
     classes: tuple[str, ...]
     own: pl.DataFrame
     other_loads: dict[str, np.ndarray]
     notes: list[str]
 
     @classmethod
-    def of(cls, corpus: Corpus, conditions: str | list[str] | None, folder: Path) -> Self:
+    def of(cls, corpus: Corpus, conditions: str | list[str] | None, folder: Location) -> Self:
         """`conditions` is `all`, or labels with commas between; by default the paper's for CWRU."""
         own, wanted = corpus.table, _wanted(corpus, conditions)
         where = ""
@@ -170,7 +170,7 @@ class Planner:
 
 
 def plan_all(
-    corpora: Sequence[Corpus], conditions: str | None, folder: Path
+    corpora: Sequence[Corpus], conditions: str | None, folder: Location
 ) -> tuple[list[Planner], list[str]]:
     """The kinds that can be trained, the one with most recordings last, and why others cannot."""
     planners, causes = [], []

@@ -1,13 +1,13 @@
 """Challenging an onset or stage champion."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
 from pdm_core.datasets.labels import find_onset, stage_progress
 from pdm_core.datasets.lives import Life
+from pdm_core.storage import Location
 from pdm_core.tasks.contest import LivesContest
 from pdm_core.tasks.health.data import health_dataset
 from pdm_core.tasks.health.predictor import HealthPredictor
@@ -22,7 +22,7 @@ from pdm_core.trials import Lab
 class HealthContest(LivesContest[HealthPredictor]):
     metric = "balanced error"
 
-    folder: Path
+    folder: Location
 
     def challengers(self, lab: Lab, profile: str, seed: int, seeds: range) -> list[HealthPredictor]:
         champion, lives = self.champion, self.training

@@ -1,8 +1,8 @@
 """Challenging a remaining-life champion."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
+from pdm_core.storage import Location
 from pdm_core.tasks.contest import LivesContest
 from pdm_core.tasks.life.data import life_dataset
 from pdm_core.tasks.life.predictor import LifePredictor
@@ -16,7 +16,7 @@ from pdm_core.trials import Lab
 class LifeContest(LivesContest[LifePredictor]):
     metric = "pinball loss"
 
-    folder: Path
+    folder: Location
 
     def challengers(self, lab: Lab, profile: str, seed: int, seeds: range) -> list[LifePredictor]:
         lives, budget = self.training, BUDGETS[profile]
