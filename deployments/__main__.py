@@ -1,4 +1,4 @@
-"""Offer every flow as the deployment FLOW/local on PREFECT_API_URL, and run them one at a time."""
+"""Offer every flow as a deployment on PREFECT_API_URL, and run them one at a time."""
 
 import argparse
 import asyncio
@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from flows.runtime.cli import command
 from flows.servers.child import leave, stop_with_parent
 from flows.up import SERVING, UpOptions
 
@@ -14,9 +15,18 @@ from flows.up import SERVING, UpOptions
 def main() -> None:
     parser = argparse.ArgumentParser("python -m deployments", description=__doc__)
     parser.add_argument("--for-up", type=UpOptions.model_validate_json, help=argparse.SUPPRESS)
-    up = parser.parse_args().for_up
+    parser.add_argument(
+        "--pool", help="deploy FLOW/POOL to this work pool and be its worker; else serve FLOW/local"
+    )
+    arguments = parser.parse_args()
+    up = arguments.for_up
     if not os.environ.get("PREFECT_API_URL"):
         sys.exit("error: set PREFECT_API_URL to the Prefect server that should list the flows")
+    if arguments.pool:
+        from deployments.pool import work
+
+        with command():
+            work(arguments.pool)
     if up:
         stop_with_parent(lambda: leave(0))
     from deployments.catalog import FLOWS

@@ -6,19 +6,25 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any
 
 import dask
 import distributed
 from dask.system import CPU_COUNT
 from prefect import task
 from prefect.cache_policies import NO_CACHE
+from prefect.settings import get_current_settings
 from prefect_dask import DaskTaskRunner
 
 from flows.runtime.progress import progress
 from pdm_core.parallel import Job, Result
 from pdm_core.storage import Location
 
+if TYPE_CHECKING:
+    from flows.runtime.vetting import Vetting
+
+CHECK_SECONDS = 2
 WORKER_ENVIRONMENT = {
     "POLARS_MAX_THREADS": 1,
     # By default Dask has glibc hand freed memory straight back to the system. Every tensor of
@@ -36,7 +42,10 @@ def run_job(title: str, work: Callable[[], Result]) -> Result:
 
 
 class DaskWorkers:
-    """`pdm_core.parallel.Workers` on a cluster. A local one starts only when there is work."""
+    """`pdm_core.parallel.Workers` on a cluster. A local one starts only when there is work.
+
+    The workers of an existing one must be able to read `shared`, by default `scratch`.
+    """
 
     def __init__(
         self,
@@ -46,14 +55,19 @@ class DaskWorkers:
         shared: Location | None = None,
     ) -> None:
         self._scheduler, self._scratch, self._cleanup = scheduler, scratch, cleanup
-        if scheduler:
-            self._runner  # noqa: B018 - a wrong address should fail now, not after the ingest
+        self._vetting: Vetting | None = None
+        if scheduler:  # an unfit cluster should fail now, not after the ingest
+            from flows.runtime.vetting import vetted
+
+            client, api = self._runner.client, str(get_current_settings().api.url)
+            self._vetting = cleanup.enter_context(vetted(client, scheduler, shared or scratch, api))
 
     @property
     def count(self) -> int:
-        return (
-            max(1, sum(self._runner.client.nthreads().values())) if self._scheduler else CPU_COUNT
-        )
+        if not self._vetting:
+            return CPU_COUNT
+        self._vetting.check()
+        return max(1, sum(self._runner.client.nthreads().values()))
 
     def map(
         self, function: Callable[[Job], Result], jobs: Sequence[Job], title: str
@@ -61,23 +75,27 @@ class DaskWorkers:
         if not jobs:
             return
         queue = iter(jobs)
-        running = {}
-        finishing = distributed.as_completed(loop=self._runner.client.loop, raise_errors=False)
+        running: dict[distributed.Future, tuple[Job, Any]] = {}
+        finishing: SimpleQueue[distributed.Future] = SimpleQueue()
 
         # Handing out one job per free worker keeps the caller's order, which is longest first.
-        def submit(count: int) -> None:
-            for job in islice(queue, count):
+        def submit() -> None:
+            for job in islice(queue, max(0, self.count - len(running))):
                 # Bound, or Prefect would search every field of the job for futures.
                 work = partial(function, job)
                 future = self._runner.submit(run_job, {"title": title, "work": work})
                 running[future.wrapped_future] = job, future
-                finishing.add(future.wrapped_future)
+                future.wrapped_future.add_done_callback(finishing.put)
 
         with progress(title, len(jobs)) as advance:
-            submit(self.count)
-            for finished in finishing:
-                submit(1)
-                job, future = running.pop(finished)
+            submit()
+            while running:
+                try:
+                    job, future = running.pop(finishing.get(timeout=CHECK_SECONDS))
+                except Empty:
+                    submit()  # workers may have joined, or all have left
+                    continue
+                submit()  # before the result counts: this examines any worker that is new
                 try:
                     result: Any = future.result()
                 except Exception as error:  # also when the job kills every worker it lands on
@@ -90,7 +108,9 @@ class DaskWorkers:
         address = self._scheduler or self._cleanup.enter_context(
             local_cluster(CPU_COUNT, self._scratch)
         )
-        runner = DaskTaskRunner(address=address, client_kwargs={"timeout": 10})
+        runner = DaskTaskRunner(
+            address=address, client_kwargs={"timeout": 5 if self._scheduler else 10}
+        )
         self._cleanup.enter_context(runner)
         try:
             client = runner.client

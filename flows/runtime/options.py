@@ -18,7 +18,8 @@ class Options(BaseModel):
         description="folder for the lake, stores and reports",
     )
     scheduler: str | None = Field(
-        None, description="address of an existing Dask cluster; by default a local one is started"
+        os.environ.get("PDM_SCHEDULER") or None,
+        description="address of an existing Dask cluster; without one, a local one is started",
     )
 
     @field_validator("scheduler")

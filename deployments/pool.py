@@ -1,0 +1,34 @@
+"""The deployments on a work pool, where runs wait while its worker is down."""
+
+import os
+import sys
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from deployments.catalog import FLOWS
+from flows.runtime.prefect_server import _check
+
+# isort: split
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.exceptions import ObjectAlreadyExists
+from prefect.types.entrypoint import EntrypointType
+from prefect.workers.process import ProcessWorker
+
+
+def work(pool: str) -> NoReturn:
+    """Deploy every flow to the pool, and become its worker. Schedules made in the UI stay."""
+    _check()
+    template = ProcessWorker.get_default_base_job_template()
+    with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
+        client.create_work_pool(
+            WorkPoolCreate(name=pool, type=ProcessWorker.type, base_job_template=template)
+        )
+    for flow in FLOWS:
+        deployment: Any = flow.to_deployment(
+            pool, work_pool_name=pool, entrypoint_type=EntrypointType.MODULE_PATH
+        )
+        deployment.apply()
+    # One run at a time, since they share a workspace.
+    worker = ["worker", "start", "--pool", pool, "--limit", "1", "--with-healthcheck"]
+    os.execv(sys.executable, [sys.executable, "-m", "prefect", *worker])
