@@ -5,7 +5,7 @@ from typing import Any, Literal, cast, get_args
 from pydantic import Field
 
 from flows.runtime import Session, SourceOptions, TrainingOptions, main
-from pdm_core import InputError
+from pdm_core.errors import InputError, TrialError
 from pdm_core.tasks.contest import FEWEST_SEEDS, SEEDS, Contest
 from pdm_core.tasks.contests import contest_for
 from pdm_core.tasks.predictor import Task
@@ -33,18 +33,22 @@ def retune(options: RetuneOptions, session: Session) -> None:
     if not titles:
         session.say("No champion to re-tune: train one with flows.stages, diagnosis or life.")
     lake, causes = list(session.workspace.lake), []
+    folder = session.workspace.datasets / "retune"
     for task, kind in titles:
-        champion = session.champions.load(task, kind)
-        assert champion
-        # The lake still has the champion's own data, which the source need not repeat.
-        wanted = given.union(champion.machines)
-        machines = [tables for tables in lake if tables.machine.name in wanted]
         try:
-            contest = contest_for(champion, machines, session.workspace.datasets)
+            champion = session.champions.load(task, kind)
+            assert champion
+            # The lake still has the champion's own data, which the source need not repeat.
+            wanted = given.union(champion.machines)
+            machines = [tables for tables in lake if tables.machine.name in wanted]
+            contest = contest_for(champion, machines, folder)
             outcome = _settle(contest, options, session) if contest else "no new labelled data"
             session.say(f"{task}, kind {kind}: {outcome}")
-        except InputError as error:  # one champion's bad data is no reason to skip the rest
-            causes.append(f"{task}, kind {kind}: {error}")
+        except (InputError, TrialError, FileNotFoundError) as error:
+            causes.append(f"{task}, kind {kind}: {error}")  # no reason to skip the other champions
+    # Each new recording makes another training set, and a nightly run would keep them all.
+    for used in folder.glob("*.npz"):
+        used.unlink()
     if causes:
         raise InputError("; ".join(causes))
 
@@ -63,8 +67,6 @@ def _settle(contest: Contest[Any], options: RetuneOptions, session: Session) -> 
     with session.study(f"retune {task}", params | {"champion_version": version}) as lab:
         run_id = cast(Run, lab.tracker).id
         verdict, challenger = contest.run(lab, profile, options.seed, repeats)
-    if verdict.promotes:
-        session.register(challenger, profile)
     decision = "promoted" if verdict.promotes else "refused"
     evidence = {
         "champion_version": version,
@@ -73,10 +75,13 @@ def _settle(contest: Contest[Any], options: RetuneOptions, session: Session) -> 
         "challenger_losses": verdict.challengers,
         "gain": verdict.gain,
         "needed_gain": verdict.needed,
+        "objection": verdict.objection,
         "new": sorted(contest.new),
         "held_out": contest.held_out,
     }
-    decisions.record(run_id, contest.key, decision, evidence)
+    with decisions.recording(run_id, contest.key, decision, evidence):
+        if verdict.promotes:
+            session.register(challenger, profile, contested=True)
     return (
         f"challenger {decision} against version {version}. On {len(contest.held_out)} held out of "
         f"{len(contest.new)} new, the {contest.metric} is: {verdict}"

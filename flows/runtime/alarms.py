@@ -11,15 +11,29 @@ EVENT = "bearing-pdm.bearing.alarm"
 
 def announce_alarms(fleet: Fleet, workspace: Workspace) -> None:
     path = workspace.path / "alarms.json"
-    # For each bearing in alarm, the life or baseline in which it was announced.
+    # For each bearing whose alarm has been announced, the time of its latest recording then.
     announced = json.loads(path.read_bytes()) if path.exists() else {}
     for finding in fleet.findings:
-        period = finding.seen["period"] if finding.status == "alarm" else None
-        if announced.get(finding.name) != period:
-            if period is not None:
+        before = now = announced.get(finding.name)
+        if finding.status in ("healthy", "learning"):
+            now = None
+        elif finding.status == "alarm":
+            if before is None or _has_begun_anew(finding, before):
                 _emit(finding)
-            announced[finding.name] = period
+                now = str(finding.seen["time"])
+            elif isinstance(before, int):
+                now = str(finding.seen["time"])
+        if now != before:
+            announced[finding.name] = now
             write_text(path, json.dumps(announced, indent=2))
+
+
+def _has_begun_anew(finding: Finding, announced: str | int) -> bool:
+    """Whether it has had a new life or baseline since. Their count shifts when old files go."""
+    if isinstance(announced, int):  # that count, from an earlier release
+        return announced != finding.seen["period"]
+    latest = str(finding.seen["time"])
+    return any(announced <= str(event.time) < latest for event in finding.bearing.events)
 
 
 def _emit(finding: Finding) -> None:

@@ -1,13 +1,16 @@
 """Lives: a bearing's running snapshots from installation to failure, replacement or now."""
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
 
-from pdm_core.datasets.activity import activity
+from pdm_core.datasets.activity import bearing_activity, judgeable
+from pdm_core.datasets.columns import Columns
 from pdm_core.lake import MachineTables
 from pdm_core.machine import Bearing
 
@@ -33,8 +36,20 @@ class Life:
         return f"{self.machine} bearing {self.bearing}" + f", life {number + 1}" * (number > 0)
 
     @property
+    def mark(self) -> str:
+        """Where and when it was. Its name changes when an earlier life is added or removed."""
+        times = self.rows["time"]
+        return json.dumps([self.machine, self.bearing, str(times[0]), str(times[-1])])
+
+    @property
     def hours_left(self) -> np.ndarray:
         return (self.failed_at - self.rows["time"]).dt.total_milliseconds().to_numpy() / 3.6e6
+
+
+def overlap(mark: str, other: str) -> bool:
+    """Whether two lives with these marks share snapshots."""
+    one, two = json.loads(mark), json.loads(other)
+    return one[:2] == two[:2] and one[2] <= two[3] and two[2] <= one[3]
 
 
 def running_lives(features: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -42,20 +57,38 @@ def running_lives(features: pl.DataFrame) -> Iterator[pl.DataFrame]:
 
     What turns out to have been a standstill before a start-up is split from what follows it.
     """
-    for rows in features.partition_by("machine", "bearing"):
-        rows = rows.sort("snapshot", maintain_order=True)
-        running = (
-            activity(rows)
-            .with_columns(start_ups=pl.col("started").cum_sum())
-            .filter(activity="running")
-            .select("snapshot", "start_ups")
+    found = [
+        life
+        for machine in Columns.of(judgeable(features)).split("machine")
+        for bearing in machine.split("bearing")
+        for life in _running(bearing)
+    ]
+    if not found:
+        return
+    places, start_ups, heights = zip(*found, strict=True)
+    keys = ["machine", "bearing", "life", "start_ups", "snapshot"]
+    measured = [name for name, dtype in features.schema.items() if dtype.is_float()]
+    counted = pl.Series("start_ups", np.repeat(start_ups, list(map(len, places))), pl.UInt32)
+    rows = features[np.concatenate(places)].hstack([counted])[[*keys, "time", *measured]]
+    if rows.height > sum(heights):
+        rows = rows.group_by(keys, maintain_order=True).agg(
+            pl.col("time").first(), pl.col(measured).mean()
         )
-        yield from (
-            rows.join(running, on="snapshot", maintain_order="left")
-            .group_by("machine", "bearing", "life", "start_ups", "snapshot", maintain_order=True)
-            .agg(pl.col("time").first(), pl.col(pl.Float64, pl.Float32).mean())
-            .partition_by("life", "start_ups")
-        )
+    for end, height in zip(accumulate(heights), heights, strict=True):
+        yield rows.slice(end - height, height)
+
+
+def _running(rows: Columns) -> Iterator[tuple[np.ndarray, int, int]]:
+    """For each life of a bearing: its running rows, the start-ups so far, and its snapshots."""
+    rows = rows.take(np.argsort(rows["snapshot"], kind="stable"))
+    snapshots, running, _, started = bearing_activity(rows)
+    so_far = np.cumsum(started)
+    for life in rows.split("life"):
+        at = np.searchsorted(snapshots, life["snapshot"])
+        start_ups = so_far[at]
+        for count in np.unique(start_ups[running[at]]).tolist():
+            own = running[at] & (start_ups == count)
+            yield life.at[own], count, len(np.unique(at[own]))
 
 
 def finished_lives(machines: Iterable[MachineTables]) -> dict[str, list[Life]]:

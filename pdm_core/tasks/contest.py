@@ -11,7 +11,7 @@ from typing import ClassVar, Generic, TypeVar
 import numpy as np
 from scipy.special import stdtrit
 
-from pdm_core.datasets.lives import Life
+from pdm_core.datasets.lives import Life, overlap
 from pdm_core.storage import digest
 from pdm_core.tasks.predictor import Predictor
 from pdm_core.trials import Lab
@@ -36,6 +36,7 @@ class Verdict:
 
     champion: float
     challengers: tuple[float, ...]
+    objection: str | None = None  # what stands against the challenger whatever its gain
 
     @property
     def gain(self) -> float:
@@ -57,14 +58,15 @@ class Verdict:
 
     @property
     def promotes(self) -> bool:
-        return self.gain > self.needed and self.champion - self.challengers[0] > LEAST_GAIN
+        is_better = self.gain > self.needed and self.champion - self.challengers[0] > LEAST_GAIN
+        return is_better and not self.objection
 
     def __str__(self) -> str:
         return (
             f"champion {self.champion:.4f}, challenger {fmean(self.challengers):.4f} ± "
             f"{self.deviation:.4f} over {len(self.challengers)} seeds (the first "
             f"{self.challengers[0]:.4f}); gain {self.gain:.4f}, needed over {self.needed:.4f}"
-        )
+        ) + (f"; {self.objection}" if self.objection else "")
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,12 @@ class Contest(ABC, Generic[Model]):
 
     @property
     @abstractmethod
-    def names(self) -> Sequence[str]:
-        """Every usable life or recording, old and new."""
+    def marks(self) -> dict[str, str]:
+        """Every usable life or recording, old and new, as in `Predictor.marks`."""
+
+    @abstractmethod
+    def matches(self, name: str, mark: str) -> set[str]:
+        """The present names of what once had this name and mark."""
 
     @property
     @abstractmethod
@@ -93,23 +99,36 @@ class Contest(ABC, Generic[Model]):
     def loss(self, model: Model) -> float:
         """On the held-out data; lower is better."""
 
+    def objection(self, challenger: Model) -> str | None:
+        return None
+
     @property
     def key(self) -> str:
-        return digest(self.champion.task, self.champion.kind, sorted(set(self.names)))
+        return digest(self.champion.task, self.champion.kind, sorted(self.marks))
 
     @property
     def new(self) -> set[str]:
-        return set(self.names) - set(self.champion.seen)
+        return self.new_to(self.champion)
+
+    def new_to(self, model: Predictor) -> set[str]:
+        return set(self.marks).difference(*self._present(model).values())
+
+    def _present(self, model: Predictor) -> dict[str, set[str]]:
+        """All that a model has seen, with the names that it has now."""
+        if not model.marks:
+            return {name: {name} if name in self.marks else set() for name in model.seen}
+        return {name: self.matches(name, model.marks[name]) for name in model.seen}
 
     def why_not(self) -> str | None:
         """What stands against holding this contest."""
         if not self.new:
             return "no new labelled data"
-        seen = set(self.champion.seen)
+        seen = self._present(self.champion)
         if not seen:
             return "the champion does not say what it was trained on; train a new one"
         # A comparison on new data cannot show what a challenger has forgotten.
-        if len(missing := sorted(seen - set(self.names))) > MOST_MISSING * len(seen):
+        missing = sorted(name for name, present in seen.items() if not present)
+        if len(missing) > MOST_MISSING * len(seen):
             return (
                 f"{len(missing)} of the champion's {len(seen)} lives or recordings are not in the "
                 f"lake, such as {missing[0]}; ingest them, or train a new champion"
@@ -121,16 +140,17 @@ class Contest(ABC, Generic[Model]):
         # Fresh seeds: the search's own would carry the luck that made its winner win.
         first = seed + 1000
         models = self.challengers(lab, profile, seed, range(first, first + repeats))
-        verdict = Verdict(self.loss(self.champion), tuple(map(self.loss, models)))
+        losses = tuple(map(self.loss, models))
+        verdict = Verdict(self.loss(self.champion), losses, self.objection(models[0]))
         lab.tracker.log_metrics(
             {"champion_loss": verdict.champion, "gain": verdict.gain, "needed_gain": verdict.needed}
         )
         for step, loss in enumerate(verdict.challengers):
             lab.tracker.log_metrics({"challenger_loss": loss}, step)
         # What promotes a model has selected it, and cannot test it again.
-        seen = tuple(dict.fromkeys(self.names))
+        seen = {"seen": tuple(self.marks), "marks": self.marks}
         machines = tuple(dict.fromkeys([*models[0].machines, *self.machines]))
-        return verdict, models[0].model_copy(update={"seen": seen, "machines": machines})
+        return verdict, models[0].model_copy(update={**seen, "machines": machines})
 
     @property
     @abstractmethod
@@ -144,9 +164,12 @@ class LivesContest(Contest[Model]):
 
     lives: Sequence[Life]
 
-    @property
-    def names(self) -> list[str]:
-        return [life.name for life in self.lives]
+    @cached_property
+    def marks(self) -> dict[str, str]:
+        return {life.name: life.mark for life in self.lives}
+
+    def matches(self, name: str, mark: str) -> set[str]:
+        return {each for each, own in self.marks.items() if overlap(own, mark)}
 
     @property
     def machines(self) -> list[str]:

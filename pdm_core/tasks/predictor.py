@@ -43,6 +43,8 @@ class Predictor(Frozen):
     genome: tuple[int, ...] = ()  # where a later search starts; none for a paper's recipe
     # The lives or recordings that it was trained, selected, calibrated or promoted on.
     seen: tuple[str, ...] = Field((), repr=False)
+    # For each of those, what tells it apart when it has another name. Earlier models have none.
+    marks: dict[str, str] = Field({}, repr=False)
 
     @abstractmethod
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -57,7 +59,8 @@ class Predictor(Frozen):
 
     @property
     def key(self) -> str:
-        return digest(self.model_dump(mode="json"), *(n.flat().tobytes() for n in self.networks))
+        facts = self.model_dump(mode="json", exclude={"marks"})
+        return digest(facts, *(n.flat().tobytes() for n in self.networks))
 
     def save(self, path: Path) -> None:
         arrays = {

@@ -1,6 +1,7 @@
 """What has been decided between champions and challengers, so that nothing is decided twice."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from pdm_core.tasks.contest import Contest
@@ -16,9 +17,9 @@ class Decisions:
 
     def earlier(self, contest: Contest[Any], profile: str) -> str | None:
         """The decision that stands for this data. Only a higher profile may retry a refusal."""
-        champion, new, client = contest.champion, contest.new, self._store.client
+        champion, client = contest.champion, self._store.client
         for version, model in Champions(self._store).ever_promoted(champion.task, champion.kind):
-            if new.issubset(model.seen):
+            if not contest.new & contest.new_to(model):
                 return f"version {version} was already promoted on this data, and then replaced"
         query = f"tags.`{DATA}` = '{contest.key}'"
         for run in client.search_runs([self._store.experiment_id], query):
@@ -27,10 +28,13 @@ class Decisions:
                 return f"a challenger was already {outcome} on this data (run {run.info.run_id})"
         return None
 
-    def record(
+    @contextmanager
+    def recording(
         self, run_id: str, data_key: str, decision: str, evidence: Mapping[str, object]
-    ) -> None:
+    ) -> Iterator[None]:
+        """Carry out a decision in this block: its evidence is stored before it takes effect."""
         client = self._store.client
         client.log_dict(run_id, {"decision": decision, **evidence}, "decision.json")
         client.set_tag(run_id, "retune.decision", decision)
+        yield
         client.set_tag(run_id, DATA, data_key)  # last, so that an interrupted run is taken up again

@@ -61,6 +61,8 @@ def test_decisions_are_recorded_taken_once_and_survive_a_rollback(tmp_path, monk
     assert "cannot replace a default champion" in run(slow)
     store.client.set_model_version_tag("bearing-life", "1", "profile", "quick")
     assert "challenger promoted" in run(slow)
+    assert said[-2].endswith("@champion, in place of version 1")
+    assert not list(workspace.datasets.glob("retune/*"))
     assert holder() == "2"
     assert "no new labelled data" in run(slow)
 

@@ -10,7 +10,8 @@ import polars as pl
 from pdm_core.errors import InputError
 from pdm_core.lake import MachineTables
 from pdm_core.machine import Bearing
-from pdm_core.storage import Location
+from pdm_core.storage import Location, digest
+from pdm_core.tasks.diagnosis.predictor import RATE_TOLERANCE
 from pdm_core.tasks.diagnosis.signals import LONGEST_S, conditioned
 from pdm_core.trials import Dataset
 
@@ -70,9 +71,15 @@ class Corpus:
 
 
 def gather(
-    machines: Sequence[MachineTables], folder: Location, bearing: str | None
+    machines: Sequence[MachineTables],
+    folder: Location,
+    bearing: str | None,
+    rate: float | None = None,
 ) -> list[Corpus]:
-    """A corpus for each kind of machine that has labels, from each bearing's first channel."""
+    """A corpus for each kind of machine that has labels, from each bearing's first channel.
+
+    It has the recordings' lowest rate, or else `rate` and none that is slower.
+    """
     kinds: dict[tuple[str, str], list[Member]] = defaultdict(list)
     for tables in machines:
         machine = tables.machine
@@ -84,12 +91,18 @@ def gather(
             f"{names}: no labelled recordings{f' of bearing {bearing}' if bearing else ''}; "
             "diagnosis needs CWRU records, or a recordings.csv with the columns file and label"
         )
-    return [_corpus(members, folder) for members in kinds.values()]
+    return [_corpus(members, folder, rate) for members in kinds.values()]
 
 
 def recording_names(table: pl.DataFrame) -> list[str]:
     """A name for each row. Bearings that were recorded in one file share it."""
     return [f"{machine}/{file}" for machine, file in table.select("machine", "file").rows()]
+
+
+def recording_marks(table: pl.DataFrame) -> dict[str, str]:
+    """By name, what a recording shares with its copies."""
+    marks = [digest(row) for row in table.select("duration_s", *LIKENESS).rows()]
+    return dict(zip(recording_names(table), marks, strict=True))
 
 
 def _labelled_bearings(tables: MachineTables, wanted: str | None) -> list[Bearing]:
@@ -104,7 +117,7 @@ def _labelled_bearings(tables: MachineTables, wanted: str | None) -> list[Bearin
     return bearings
 
 
-def _corpus(members: list[Member], folder: Location) -> Corpus:
+def _corpus(members: list[Member], folder: Location, rate: float | None) -> Corpus:
     is_cwru = members[0][0].machine.origin == "cwru"
     table = pl.concat(
         tables.features.filter(bearing=bearing.name)
@@ -136,6 +149,8 @@ def _corpus(members: list[Member], folder: Location) -> Corpus:
     table = without("constant", pl.col("std") == 0)
     # All go down to the lowest rate, so a stray slow one must not cost the others their band.
     rates = pl.col("sample_rate_hz")
+    if rate:
+        table = without("sampled too slowly", rates < rate * (1 - RATE_TOLERANCE))
     table = without("sampled far below the rest", rates < rates.median().over("label").min() / 2)
     length = (pl.col("duration_s") * rates.min()).round()
     # Every window has to fit the shortest recording, so a few stubs must not set the size.
@@ -143,7 +158,7 @@ def _corpus(members: list[Member], folder: Location) -> Corpus:
     table = without("too short", (length < MIN_SAMPLES) | (length < usual / 4))
     # A copy could land on the other side of a split. Equal features give it away.
     table = without("copies", ~pl.struct("label", "duration_s", *LIKENESS).is_first_distinct())
-    rate = min(*table["sample_rate_hz"], CWRU_RATE_HZ if is_cwru else np.inf)
+    rate = rate or min(*table["sample_rate_hz"], CWRU_RATE_HZ if is_cwru else np.inf)
     if table.select("machine", "file").is_duplicated().any():
         notes.append("Each file's label is given to all its bearings; --bearing picks one.")
 
@@ -152,7 +167,7 @@ def _corpus(members: list[Member], folder: Location) -> Corpus:
     signals = []
     for row in table.iter_rows(named=True):
         samples = lake[row["machine"]].signals(row["file"])[row["bearing"], row["channel"]]
-        own_rate = row["sample_rate_hz"]
+        own_rate = max(row["sample_rate_hz"], rate)
         signals.append(conditioned(samples[: round(longest_s * own_rate)], own_rate, rate))
     bounds = np.cumsum([0, *map(len, signals)])
     arrays = {"samples": np.concatenate(signals), "rpm": table["rpm"].to_numpy()}

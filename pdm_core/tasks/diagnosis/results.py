@@ -9,7 +9,7 @@ import numpy as np
 
 from pdm_core.lstm import Network
 from pdm_core.search import Genome
-from pdm_core.tasks.diagnosis.corpus import recording_names
+from pdm_core.tasks.diagnosis.corpus import recording_marks, recording_names
 from pdm_core.tasks.diagnosis.plans import Planner
 from pdm_core.tasks.diagnosis.predictor import DiagnosisPredictor
 from pdm_core.tasks.diagnosis.trial import Recipe
@@ -67,6 +67,7 @@ def champion_of(
         networks=tuple(network_of(recipe, len(planner.classes), each) for each in outcomes),
         genome=genome,
         seen=tuple(recording_names(own)),
+        marks=recording_marks(own),
         bearing=corpus.chosen_bearing,
         other_labels=tuple(sorted(set(corpus.table["label"]) - set(planner.classes))),
         sample_rate_hz=corpus.sample_rate_hz,

@@ -150,6 +150,7 @@ class Study:
             ),
             genome=() if self.profile == "paper" else tuned.evolution.best,
             seen=tuple(life.name for life in self.lives),
+            marks={life.name: life.mark for life in self.lives},
             inputs=inputs,
             scaler=outcome.facts["scaler"],
             typical_baseline=tuple(

@@ -157,6 +157,7 @@ def predictors(
             networks=networks,
             genome=tuned.search.best,
             seen=tuple(life.name for life in lives),
+            marks={life.name: life.mark for life in lives},
             model=model,
         )
         for model, networks in map(trained, outcomes)

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -97,6 +98,25 @@ def test_what_stands_against_a_contest(contest, lives):
     assert "can be held out" in replace(contest, lives=[*lives[:3], twin]).why_not()
 
 
+def test_a_life_is_still_known_when_an_earlier_one_takes_its_name(contest, lives):
+    known, years = lives[2], timedelta(days=900)
+    earlier = replace(
+        known,
+        rows=known.rows.with_columns(pl.col("time") - years),
+        failed_at=known.failed_at - years,
+    )
+    renumbered = replace(known, rows=known.rows.with_columns(life=1).slice(5))
+    backfilled = replace(contest, lives=[*lives[:2], earlier, renumbered])
+    assert backfilled.why_not() is None
+    assert [life.failed_at for life in backfilled.tests] == [earlier.failed_at]
+
+
+def test_a_champion_without_marks_is_known_by_names(contest):
+    older = contest.champion.model_copy(update={"marks": {}})
+    assert older.key == contest.champion.key
+    assert replace(contest, champion=older).held_out == contest.held_out
+
+
 def test_a_life_model_that_has_seen_longer_lives_is_promoted(workspace, contest, lives):
     verdict, winner = contest.run(Lab(workspace.trials), "quick", 0, 3)
     assert verdict.promotes
@@ -141,7 +161,11 @@ def test_diagnosis_waits_for_every_label_and_promotes_over_an_untrained_model(tm
     recipe = recipes.Space.of(planner, planner.whole()).recipe(recipes.START, 1)
     network = Network.initial(recipe.lstm, recipe.inputs.shape[1], 2, np.random.default_rng(0))
     champion = champion_of(planner, recipe, []).model_copy(update={"networks": (network,)})
-    assert contest_for(champion, old, tmp_path).why_not() == "no new labelled data"
+    assert contest_for(champion, old, tmp_path) is None
+
+    # Of two copies, the corpus keeps the one whose name comes first.
+    copies = ingest(workspace.lake, write_labelled(tmp_path / "copies", per_label=4)).machines
+    assert contest_for(champion, copies + old, tmp_path).why_not() == "no new labelled data"
 
     source = write_labelled(tmp_path / "new", seed=1, per_label=4)
     contest = contest_for(champion, old + ingest(workspace.lake, source).machines, tmp_path)
@@ -153,3 +177,17 @@ def test_diagnosis_waits_for_every_label_and_promotes_over_an_untrained_model(tm
     assert verdict.promotes
     assert winner.labels == ("normal", "outer")
     assert not Verdict(contest.loss(winner), verdict.challengers).promotes
+
+    forgetful = winner.model_copy(update={"labels": ("normal", "cage")})
+    trained = champion.model_copy(update={"networks": winner.networks, "inputs": winner.inputs})
+    assert "worse on the labels" in replace(contest, champion=trained).objection(forgetful)
+    assert not Verdict(0.9, (0.1, 0.1, 0.1), "an objection").promotes
+
+    for slower, is_used in [(0.9999, True), (0.9, False)]:
+        folder = write_labelled(tmp_path / f"at-{slower}", seed=2, per_label=4)
+        described = (folder / "machine.toml").read_text()
+        rate = f"sample_rate_hz = {champion.sample_rate_hz * slower}"
+        (folder / "machine.toml").write_text(re.sub("sample_rate_hz = .*", rate, described))
+        machines = [*old, workspace.lake["new"], *ingest(workspace.lake, folder).machines]
+        corpus = contest_for(champion, machines, tmp_path).planner.corpus
+        assert (corpus.kind, folder.name in corpus.machines) == (champion.kind, is_used)

@@ -4,7 +4,7 @@ import pytest
 from pdm_core import Workspace
 from pdm_core.lstm import Lstm, Network
 from pdm_core.tasks.health.predictor import HealthPredictor
-from pdm_core.tracking import Champions, Store, study
+from pdm_core.tracking import Champions, Store, end_abandoned_runs, study
 from pdm_core.trials import Lab
 from tests.toy import toy
 
@@ -84,6 +84,27 @@ def test_a_quick_model_is_champion_only_where_no_default_one_is(store, tmp_path)
     assert int(store.client.get_model_version_by_alias("bearing-stage", "champion").version) == 2
 
 
+def test_a_contest_leaves_the_plain_alias_to_another_kind(store):
+    champions = Champions(store)
+    with study(store, "top", {}, {}) as run:
+        run_id = run.id
+    champions.register(predictor(1, "a"), "default", run_id)
+    champions.register(predictor(2, "b"), "default", run_id)
+    said = champions.register(predictor(3, "a"), "default", run_id, contested=True)
+    assert said == "bearing-stage version 3 is @champion-a, in place of version 1"
+    assert int(store.client.get_model_version_by_alias("bearing-stage", "champion").version) == 2
+    assert "not compared" in champions.register(predictor(1, "a"), "default", run_id)
+
+
+def test_only_the_dead_writer_s_runs_are_ended(store):
+    with study(store, "a", {}, {}, "dead"), study(store, "b", {}, {}, "alive"):
+        store.client.create_run(store.experiment_id, run_name="a user's own")
+        for holder, killed in [("dead", {"a"}), (None, {"a", "b"})]:
+            end_abandoned_runs(store, holder)
+            runs = runs_by_name(store)
+            assert {name for name in runs if runs[name].info.status == "KILLED"} == killed
+
+
 def test_a_moved_workspace_serves_its_champion_and_leaves_the_old_place_alone(store, tmp_path):
     with study(store, "top", {}, {}) as run:
         run_id = run.id
@@ -96,3 +117,24 @@ def test_a_moved_workspace_serves_its_champion_and_leaves_the_old_place_alone(st
         champions.register(predictor(2, "a"), "default", run.id)
     assert champions.load("stage", "a").key == predictor(2, "a").key
     assert not old.exists()
+
+
+def test_champions_are_read_without_mlflow_just_as_its_client_reads_them(store, monkeypatch):
+    with study(store, "top", {}, {}) as run:
+        run_id = run.id
+    for seed, kind in enumerate("aab"):
+        Champions(store).register(predictor(seed, kind), "default", run_id)
+    store.client.set_registered_model_alias("bearing-stage", "champion-a", "1")  # a rollback
+
+    def keys():
+        champions = Champions(store)
+        return {kind: champions.load("stage", kind).key for kind in champions.kinds("stage")}
+
+    expected = {"a": predictor(0, "a").key, "b": predictor(2, "b").key}
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "client", None)
+        assert keys() == expected
+    # With tables of other names, as a later MLflow may have, its client does the reading.
+    read = store.read
+    monkeypatch.setattr(store, "read", lambda query, *v: read(query.replace("FROM ", "FROM x"), *v))
+    assert keys() == expected
