@@ -13,7 +13,7 @@ from flows.runtime.progress import SCORE_COLUMNS, main_scores, watchers
 from flows.runtime.services import running_services
 from pdm_core import Workspace
 from pdm_core.tasks.scores import Score
-from pdm_core.tracking.store import DEFAULT_UI
+from pdm_core.tracking.store import DEFAULT_UI, PUBLIC_UI
 
 UPDATE_SECONDS = 5
 MOST_CHARACTERS = 50_000
@@ -99,7 +99,7 @@ class _Bar:
 
 
 def _addressed(workspace: Workspace, is_private: bool) -> RunPage:
-    """Only `up` serves a workspace's report and database; a private run is seen there later."""
+    """Only our MLflow server shows a workspace's report; a private run is seen there later."""
     up = running_services(workspace)
     base = up.mlflow if up else DEFAULT_UI if is_private else None
     page = RunPage(base, base and f"{base}/report")
@@ -108,6 +108,8 @@ def _addressed(workspace: Workspace, is_private: bool) -> RunPage:
     is_demonstration = not base and workspace.path.name == "demo"
     if is_demonstration and (up := running_services(Workspace(workspace.path.parent))):
         page.report = f"{up.mlflow}/demo/report"
+    elif not base and (ui := os.getenv(PUBLIC_UI)):
+        page.report = f"{ui.rstrip('/')}{'/demo' * is_demonstration}/report"
     return page
 
 
