@@ -3,6 +3,7 @@ import json
 import polars as pl
 import pytest
 
+from tests.flows.demonstration import demonstration
 from tests.flows.processes import Command
 
 PREDICT = """
@@ -16,11 +17,7 @@ print(json.dumps([list(stage["stage"]), list(onset["probability"]), "tensorflow"
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    workspace = tmp_path_factory.mktemp("workspace")
-    command = Command("-m", "flows.full", "--workspace", workspace).finish()
-    assert command.survivors(grace=2) == []
-    assert [path.name for path in workspace.iterdir()] == ["demo"]
-    return workspace / "demo"
+    return demonstration(tmp_path_factory)
 
 
 def test_the_demonstration_reports_every_task_as_simulated(demo):
