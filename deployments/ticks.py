@@ -18,8 +18,8 @@ def cancel_overdue_ticks() -> None:
         "state": {"type": {"any_": ["SCHEDULED"]}},
         "expected_start_time": {"before_": datetime.now(UTC)},
     }
+    cause = f"The run {own.name} does its work."
     with get_client(sync_client=True) as client:
         for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(due)):
             if run.auto_scheduled and run.parameters == own.parameters:
-                covered = Cancelled(message=f"The run {own.name} did its work.")
-                client.set_flow_run_state(run.id, covered, force=True)
+                client.set_flow_run_state(run.id, Cancelled(message=cause), force=True)

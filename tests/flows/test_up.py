@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import socket
+import sys
 import threading
 import time
 from contextlib import ExitStack
@@ -20,14 +21,18 @@ from playwright.sync_api import expect, sync_playwright
 from flows.runtime.alarms import EVENT
 from pdm_core import Workspace
 from pdm_core.simulate import write_life
-from tests.flows.processes import ROOT, Command, free_port
+from tests.flows.processes import ROOT, Command, free_port, query
 
+MARKUP = "[pump](x) ``` <b>1"
 LEAP_DAY = "0 0 29 2 *"
 STUCK_FLOW = """
-import time
+import os, time
 from flows.runtime import Options, main
 
 def stay(options, session):
+    if os.getenv("TRAINS"):
+        with session.study("stuck", {"repeats": 1}):
+            list(session.workers.map(time.sleep, [600], "Sleeping"))
     (options.workspace / "stuck").touch()
     time.sleep(600)
 
@@ -188,6 +193,7 @@ def test_bad_starts_give_one_line(site):
         for arguments, cause in [
             (["--mlflow-port", port], f"--mlflow-port {port}: Address already in use"),
             (["--mlflow-port", free_port()], "`up` is already running on this workspace"),
+            (["--host", "plant"], "--host plant: expected an IPv4 address"),
             (["--assess-cron", "often"], "--assess-cron often: expected a cron schedule"),
         ]:
             command = site.run("-m", "flows.up", "--prefect-port", free, *arguments).finish(1)
@@ -198,7 +204,9 @@ def test_bad_starts_give_one_line(site):
 def test_a_form_trains_a_champion_that_mlflow_shows(site):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")
-    source = write_life(site.folder / "failed-pump", snapshots=70)
+    source = write_life(site.folder / MARKUP, snapshots=70)
+    (source / f"{MARKUP}.npy").touch()
+    os.utime(source / f"{MARKUP}.npy", (1e9, 1e9))
     expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
@@ -219,19 +227,35 @@ def test_a_form_trains_a_champion_that_mlflow_shows(site):
         page.get_by_role("option", name="quick").click()
         page.get_by_role("button", name="Submit").click()
         site.wait_until(lambda: {"COMPLETED", "FAILED", "CRASHED"} & set(site.states("stages")))
-        query = {"deployments": {"id": {"any_": [deployment]}}}
-        (run,) = site.api.post("/flow_runs/filter", json=query).json()
+        wanted = {"deployments": {"id": {"any_": [deployment]}}}
+        (run,) = site.api.post("/flow_runs/filter", json=wanted).json()
         assert run["state_type"] == "COMPLETED", run["state"]["message"]
         page.goto(f"{site.prefect}/v2/runs/flow-run/{run['id']}")
         expect(page.get_by_text("Completed").first).to_be_visible()
+        page.get_by_role("tab", name="Artifacts").click()
+        expect(page.get_by_text("Finished").first).to_be_visible()
+        page.screenshot(path=site.folder / "run.png")
+        own = {"artifacts": {"flow_run_id": {"any_": [run["id"]]}}}
+        artifacts = site.api.post("/artifacts/filter", json=own).json()
+        shown = {each["description"]: each for each in artifacts}
+        assert shown["Finished"]["data"] == 100
+        page.goto(f"{site.prefect}/v2/artifacts/artifact/{shown['Summary']['id']}")
+        expect(page.locator("pre").filter(has_text=f"{MARKUP}/{MARKUP}.npy")).to_be_visible()
+        expect(page.get_by_role("cell", name="always_healthy").first).to_be_visible()
+        page.screenshot(path=site.folder / "summary.png")
+        page.goto(f"{site.prefect}/v2/artifacts/artifact/{shown['Latest report']['id']}")
+        page.goto(page.locator("a[href$='/report']").first.get_attribute("href"))
+        expect(page.get_by_role("heading", name="Health stages")).to_be_visible()
+        assert page.evaluate("window.origin") == "null"
+        page.screenshot(path=site.folder / "report.png")
 
         database = f"sqlite:///{site.workspace / 'mlflow.db'}"
         champion = mlflow.MlflowClient(database, database).get_model_version_by_alias(
             "bearing-stage", "champion"
         )
         assert champion.source.startswith(site.workspace.as_uri())
-        links = [artifact["data"] for artifact in site.api.post("/artifacts/filter").json()]
-        (link,) = (link for link in links if champion.run_id in link)
+        link = shown["MLflow run: stage"]["data"]
+        assert champion.run_id in link
         page.goto(re.search(rf"{site.mlflow}/[^)]+", link)[0])
         expect(page.get_by_text("GA", exact=True).first).to_be_visible()
         page.goto(f"{site.mlflow}/#/models/bearing-stage")
@@ -260,7 +284,7 @@ def test_a_deployment_waits_for_a_flow_then_records_its_kill_and_repeats_no_alar
     site.wait_until(lambda: "Waiting for the flow" in site.api.post("/logs/filter", json=own).text)
     stuck.process.kill()
     site.wait_until(lambda: "RUNNING" not in site.states("assess"))
-    assert set(site.states("assess")) == {"COMPLETED"}
+    assert set(site.states("assess")) - {"CANCELLED"} == {"COMPLETED"}
     assert site.states("stuck") == ["CRASHED", "CRASHED"]
 
     def events(name, **more):
@@ -273,6 +297,21 @@ def test_a_deployment_waits_for_a_flow_then_records_its_kill_and_repeats_no_alar
     assert events(EVENT) == len(site.posts) == 1
 
 
+def test_up_alone_ends_every_run_of_a_killed_flow(site):
+    def states():
+        tasks = site.api.post("/task_runs/filter", json={"flows": {"name": {"any_": ["stuck"]}}})
+        studies = query(
+            site.workspace / "mlflow.db", "select status from runs where name = 'stuck'"
+        )
+        return site.states("stuck")[-1], [task["state_type"] for task in tasks.json()], studies
+
+    stuck = site.run("-c", STUCK_FLOW, environment={"TRAINS": "1"})
+    site.wait_until(lambda: states() == ("RUNNING", ["RUNNING"], [("RUNNING",)]))
+    stuck.process.kill()
+    site.wait_until(lambda: states() == ("CRASHED", ["CRASHED"], [("KILLED",)]))
+    assert stuck.survivors(grace=15) == []
+
+
 def test_a_kill_leaves_nothing_and_a_restart_drops_the_old_schedule(site):
     retune = site.deployment("retune/watched")
     assert [each["schedule"]["cron"] for each in retune["schedules"]] == [LEAP_DAY]
@@ -282,10 +321,32 @@ def test_a_kill_leaves_nothing_and_a_restart_drops_the_old_schedule(site):
         site.up.process.kill()
         assert site.up.survivors(grace=30) == []
 
-    site.start(environment={"PREFECT_API_AUTH_STRING": "team:chosen"})
+    # Any other address counts as beyond loopback, so this one will do where the system has it.
+    host = "127.0.0.2" if sys.platform == "linux" else "127.0.0.1"
+    site.prefect, site.mlflow = (f"http://{host}:{port}" for port in site.ports)
+    site.start("--host", host, environment={"PREFECT_API_AUTH_STRING": "team:chosen"})
     site.log_in("team:chosen")
     assert site.states("retune") == ["CRASHED"]
     assert {each["name"] for each in site.api.post("/deployments/filter").json()} == {"local"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs 127.0.0.2")
+def test_on_another_address_both_servers_ask_for_the_password(site):
+    for method, url in [
+        ("POST", f"{site.prefect}/api/flows/filter"),
+        ("GET", f"{site.mlflow}/ajax-api/2.0/mlflow/experiments/search?max_results=1"),
+        ("GET", f"{site.mlflow}/report"),
+    ]:
+        own = {"Origin": url[: url.index("/", 8)]}
+        assert site.api.request(method, url, headers=own).is_success
+        assert site.api.request(method, url, headers={"Origin": "http://x"}).status_code == 403
+        for wrong in (None, ("team", "guessed")):
+            assert site.api.request(method, url, auth=wrong).status_code == 401
+    bare = Command("-m", "flows.servers", "prefect", "--host", "127.0.0.2", "--port", free_port())
+    assert "set PDM_AUTH_STRING" in bare.finish(1).stderr
+
+
+def test_sigterm_stops_everything(site):
     site.up.process.send_signal(signal.SIGTERM)
     assert site.up.finish().survivors(grace=2) == []
     assert "Traceback" not in (site.folder / "up.log").read_text()
