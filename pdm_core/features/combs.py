@@ -1,14 +1,16 @@
 """Repeating impacts, found as a comb of harmonics in the envelope spectrum."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from pdm_core.features.condition import SPEED_TOLERANCE
-from pdm_core.features.modulation import Modulation
+from pdm_core.features.modulation import POINTS_PER_BIN, Modulation, by_chance, nearest_point
 from pdm_core.machine import Part
 
 HARMONICS = np.arange(1, 6)[:, None]
+_BETWEEN = HARMONICS + np.array([-0.6, -0.3, 0.3])[:, None, None]
 FALSE_COMB = 1e-5  # the chance that noise reaches the statistical limit, in one window and band
 # Sound bearings have faint lines too, and a long recording makes the faintest one significant. So
 # a comb must pass that limit by a factor, and then by a height that averaging does not shrink.
@@ -38,20 +40,19 @@ def best_comb(
     view: Modulation, part: Part | None, window_hz: tuple[float, float], slower_hz: list[float]
 ) -> Comb:
     """Search a window of rates, passing over harmonics of something that repeats at `slower_hz`."""
-    low, high = window_hz
-    rates = np.arange(low, high, view.step_hz / len(HARMONICS))
-    teeth = view.at(HARMONICS * rates)
+    low = window_hz[0]
+    rates, places, needed = _search_plan(*window_hz, view.resolution_hz, view.segments)
+    teeth = view.height.take(places, mode="clip")
     total = teeth.sum(axis=0)
-    trials = max(1, len(HARMONICS) * (high - low) / view.resolution_hz)
-    needed = LEAST_HEIGHT + MARGIN * view.by_chance(len(HARMONICS), FALSE_COMB / trials)
     if part == "cage":
         # Any irregular rattle lifts the lowest frequencies, so measure from between the teeth.
-        gaps = [view.at((HARMONICS + shift) * rates).mean(axis=0) for shift in (-0.6, -0.3, 0.3)]
-        total = total / np.maximum(1, np.mean(gaps, axis=0))
+        gaps = view.at(_BETWEEN * rates).sum(axis=1) / len(HARMONICS)
+        total = total / np.maximum(1, gaps.sum(axis=0) / len(_BETWEEN))
+    if (tallest := total.max()) < needed:
+        return Comb(part, low, float(tallest / needed), 0, view)
 
     passed = np.flatnonzero(total >= needed)
-    if len(passed):
-        passed = passed[_is_comb(view, rates[passed], teeth[:, passed], slower_hz)]
+    passed = passed[_is_comb(view, rates[passed], teeth[:, passed], slower_hz)]
     if not len(passed):
         below = total[total < needed].max(initial=0)
         return Comb(part, low, float(below / needed), 0, view)
@@ -60,13 +61,25 @@ def best_comb(
     return Comb(part, float(rates[best]), float(total[best] / needed), strength.max(), view)
 
 
+@lru_cache(maxsize=64)
+def _search_plan(
+    low_hz: float, high_hz: float, resolution_hz: float, segments: int
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The rates to try, where their teeth lie, and the height needed: alike for most snapshots."""
+    step_hz = resolution_hz / POINTS_PER_BIN
+    rates = np.arange(low_hz, high_hz, step_hz / len(HARMONICS))
+    trials = max(1, len(HARMONICS) * (high_hz - low_hz) / resolution_hz)
+    needed = LEAST_HEIGHT + MARGIN * by_chance(len(HARMONICS), segments, FALSE_COMB / trials)
+    return rates, nearest_point(HARMONICS * rates, step_hz), needed
+
+
 def _is_comb(
     view: Modulation, rates: np.ndarray, teeth: np.ndarray, slower_hz: list[float]
 ) -> np.ndarray:
     """Whether each rate has a tall first line, further lines, and no denser comb through it."""
     total = teeth.sum(axis=0)
     keep = teeth[0] > teeth.max(axis=0) / 3
-    keep &= total - teeth.max(axis=0) > max(6, view.by_chance(len(HARMONICS) - 1, 0.01))
+    keep &= total - teeth.max(axis=0) > max(6, by_chance(len(HARMONICS) - 1, view.segments, 0.01))
     for spacing_hz in slower_hz:
         multiple = np.maximum(3, np.rint(rates / spacing_hz))
         fits = np.abs(rates / multiple / spacing_hz - 1) < SPEED_TOLERANCE

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 import scipy
 
-from pdm_core.features.spectrum import Spectrum, middle
+from pdm_core.features.spectrum import Spectrum, centred, middle
 from pdm_core.machine import Unit
 
 MM_S2_PER_G = 9806.65
@@ -30,7 +30,7 @@ def steady_bands(acceleration: np.ndarray, sample_rate_hz: float) -> dict[str, f
     """The RMS in 8 equal bands, as the median over 7 spans of time, which one knock can't move."""
     length = scipy.fft.prev_fast_len(len(acceleration) // BLOCKS, real=True)
     blocks = acceleration[: BLOCKS * length].reshape(BLOCKS, length)
-    tapered = (blocks - blocks.mean(axis=1, keepdims=True)) * _taper(length)
+    tapered = centred(blocks) * _taper(length)
     power = np.square(np.abs(scipy.fft.rfft(tapered)), dtype=np.float64)
     first = round(length * min(STEADY_FROM_HZ / sample_rate_hz, 1 / 8))
     starts = first + np.arange(len(STEADY_BANDS)) * (power.shape[1] - first) // len(STEADY_BANDS)

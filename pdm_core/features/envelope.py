@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import scipy
 
-from pdm_core.features.spectrum import Spectrum
+from pdm_core.features.spectrum import Spectrum, centred
 from pdm_core.machine import PARTS, FaultOrders
 
 LINES = tuple(f"line_{part}" for part in PARTS)
@@ -29,7 +29,7 @@ class EnvelopeSpectrum:
         # Shifting the band down to zero leaves the analytic signal's magnitude as it is.
         points = scipy.fft.next_fast_len(len(band))
         envelope = np.abs(scipy.fft.ifft(band, points, norm="forward")) * (2 / spectrum.length)
-        lines = scipy.fft.rfft(envelope - envelope.mean(), norm="forward")
+        lines = scipy.fft.rfft(centred(envelope), norm="forward")
         return cls(2 * np.abs(lines), spectrum.resolution_hz)
 
     def line(self, frequency_hz: float) -> tuple[float, float] | None:

@@ -7,7 +7,13 @@ from itertools import compress
 import numpy as np
 
 from pdm_core.features.combs import HARMONICS, Comb, around, best_comb
-from pdm_core.features.modulation import POINTS_PER_BIN, Modulation, impact_levels, modulations
+from pdm_core.features.modulation import (
+    POINTS_PER_BIN,
+    Modulation,
+    by_chance,
+    impact_levels,
+    modulations,
+)
 from pdm_core.features.spectrum import Spectrum, middle
 from pdm_core.features.speed import ShaftSpeed, is_mains
 from pdm_core.machine import PARTS, FaultOrders, Part
@@ -208,8 +214,8 @@ def _sidebands(comb: Comb, part: Part, orders: FaultOrders) -> float:
         view.at(HARMONICS[:3] * comb.rate_hz + spacing_hz * np.array(shifts))
         for shifts in ([-1, 1], [-1.4, -0.6, 0.6, 1.4])
     )
-    by_chance = view.by_chance(beside.size, 1e-3) / beside.size
-    return float(beside.mean() / max(2, by_chance, 3 * skirt.mean()))
+    noise = by_chance(beside.size, view.segments, 1e-3) / beside.size
+    return float(beside.mean() / max(2, noise, 3 * skirt.mean()))
 
 
 def _is_drowned(comb: Comb, combs: list[Comb], shaft_hz: float) -> bool:
@@ -217,9 +223,12 @@ def _is_drowned(comb: Comb, combs: list[Comb], shaft_hz: float) -> bool:
 
     The geometry is then wrong or the damage is elsewhere, and the comb may be a side effect.
     """
-    own = foreign = 0.0
-    for view in {id(other.seen_in): other.seen_in for other in combs}.values():
-        hz = np.arange(len(view.height)) * view.step_hz
+    views = {id(other.seen_in): other.seen_in for other in combs}.values()
+    own = max(view.at(HARMONICS * comb.rate_hz).max() for view in views)
+    for view in views:
+        hz = np.flatnonzero(view.height > own) * view.step_hz
+        if not len(hz):
+            continue
         explained = hz < ANY_BEARING_ORDERS[0] * shaft_hz
         tolerance_hz = 0.004 * hz + 2 * view.resolution_hz
         # A ball that strikes one race harder than the other has lines at half its rate too.
@@ -227,9 +236,9 @@ def _is_drowned(comb: Comb, combs: list[Comb], shaft_hz: float) -> bool:
             explained |= np.abs(hz - np.rint(hz / spacing_hz) * spacing_hz) < tolerance_hz
         if comb.clarity >= BEYOND_DOUBT:
             explained |= is_related(hz, comb.rate_hz, shaft_hz, tolerance_hz)
-        own = max(own, view.at(HARMONICS * comb.rate_hz).max())
-        foreign = max(foreign, view.height[~explained].max(initial=0))
-    return foreign > own
+        if not explained.all():
+            return True
+    return False
 
 
 def _has_hump(cage: Comb, orders: FaultOrders) -> bool:

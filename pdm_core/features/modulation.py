@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy
 
 from pdm_core.features.envelope import LOW_CUT_OF_NYQUIST
-from pdm_core.features.spectrum import Spectrum, local_floor, middle
+from pdm_core.features.spectrum import Spectrum, centred, local_floor, middle
 
 POINTS_PER_BIN = 2  # so that a line between two bins keeps its height
 # Slip smears a line over longer spans than this, so their spectra are averaged instead.
@@ -37,11 +38,16 @@ class Modulation:
 
     def at(self, frequency_hz: np.ndarray) -> np.ndarray:
         """Heights at any frequencies; 0 beyond the end."""
-        return self.height.take((frequency_hz / self.step_hz + 0.5).astype(np.intp), mode="clip")
+        return self.height.take(nearest_point(frequency_hz, self.step_hz), mode="clip")
 
-    def by_chance(self, lines: int, probability: float) -> float:
-        """The summed height that this many lines of noise exceed with that probability."""
-        return scipy.special.gammainccinv(lines * self.segments, probability) / self.segments
+
+def nearest_point(frequency_hz: np.ndarray, step_hz: float) -> np.ndarray:
+    return (frequency_hz / step_hz + 0.5).astype(np.intp)
+
+
+def by_chance(lines: int, segments: int, probability: float) -> float:
+    """The summed height that this many lines of noise exceed with that probability."""
+    return scipy.special.gammainccinv(lines * segments, probability) / segments
 
 
 def modulations(
@@ -57,26 +63,26 @@ def modulations(
     if size < 128 or not floor.all():
         return
     limited = spectrum.values * (floor / np.maximum(floor, magnitude / TONE_LIMIT))
-    whitened = spectrum.values * (1 / np.maximum(floor, magnitude))
     segment_s = max(SEGMENT_S, SEGMENT_TURNS / shaft_hz) if shaft_hz else SEGMENT_S
     segments = max(1, round(1 / (spectrum.resolution_hz * segment_s)))
 
-    def demodulate(band: np.ndarray) -> Modulation:
-        return _demodulate(band, spectrum.resolution_hz, segments, shaft_hz or 0, highest_hz)
+    def envelope(band: np.ndarray) -> _Envelope:
+        return _Envelope.of(band, spectrum.resolution_hz * segments, segments, highest_hz)
 
-    yield demodulate(limited[int(LOW_CUT_OF_NYQUIST * size) :])
+    yield envelope(limited[int(LOW_CUT_OF_NYQUIST * size) :]).modulation(shaft_hz)
     # Impacts without slip are a row of tones, which that limit all but removes.
     ringing = _ringing(spectrum)
     if np.linalg.norm(limited[ringing]) < TONAL * np.linalg.norm(magnitude[ringing]):
-        yield replace(demodulate(spectrum.values[ringing]), keeps_tones=True)
+        yield replace(envelope(spectrum.values[ringing]).modulation(shaft_hz), keeps_tones=True)
     # At a high sample rate, the housing may ring below that band.
     lower = limited[int(RINGING_FROM_HZ / spectrum.resolution_hz) : size // 4]
     if len(lower) * spectrum.resolution_hz >= RINGING_FROM_HZ:
-        yield demodulate(lower)
+        yield envelope(lower).modulation(shaft_hz)
     # Whitening uncovers impacts under louder noise, but also the smooth swell that each passing
     # ball gives the noise of a sound bearing. Only the first is impulsive.
-    if (flat := demodulate(whitened[size // 20 :])).impulsive:
-        yield flat
+    whitened = spectrum.values * (1 / np.maximum(floor, magnitude))
+    if (flat := envelope(whitened[size // 20 :])).impulsive:
+        yield flat.modulation(shaft_hz)
 
 
 def _ringing(spectrum: Spectrum) -> slice:
@@ -84,24 +90,35 @@ def _ringing(spectrum: Spectrum) -> slice:
     return slice(int(min(len(spectrum.values) / 5, RINGING_FROM_HZ / spectrum.resolution_hz)), None)
 
 
-def _demodulate(
-    band: np.ndarray, bin_hz: float, segments: int, shaft_hz: float, highest_hz: float
-) -> Modulation:
-    resolution_hz = bin_hz * segments
-    wanted = min(int(highest_hz / resolution_hz) + 32, len(band) // segments)
-    points = scipy.fft.next_fast_len(max(len(band) // segments + 1, 2 * wanted), real=True)
-    envelope = np.abs(scipy.fft.ifft(band, segments * points))
-    envelope = np.minimum(envelope / middle(envelope[::7]), KNOCK_LIMIT)
-    squared = envelope * envelope
-    impulsive = len(squared) * (squared @ squared) > IMPULSIVE * squared.sum() ** 2
-    spans = envelope.reshape(segments, points)
-    lines = scipy.fft.rfft(spans - spans.mean(axis=1, keepdims=True), POINTS_PER_BIN * points)
-    power = np.square(np.abs(lines[:, : POINTS_PER_BIN * wanted])).mean(axis=0)
-    floor = local_floor(power, POINTS_PER_BIN * max(64, int(3 * shaft_hz / resolution_hz)))
-    median_of_noise = scipy.special.gammaincinv(segments, 0.5) / segments
-    height = np.divide(power * median_of_noise, floor, out=np.zeros_like(floor), where=floor > 0)
-    height[-1] = 0
-    return Modulation(height, power, resolution_hz, segments, bool(impulsive))
+class _Envelope(NamedTuple):
+    spans: np.ndarray  # a row for each segment
+    resolution_hz: float
+    bins: int  # of its spectrum, that are of interest
+    impulsive: bool
+
+    @classmethod
+    def of(cls, band: np.ndarray, resolution_hz: float, segments: int, highest_hz: float) -> Self:
+        bins = min(int(highest_hz / resolution_hz) + 32, len(band) // segments)
+        points = scipy.fft.next_fast_len(max(len(band) // segments + 1, 2 * bins), real=True)
+        envelope = np.abs(scipy.fft.ifft(band, segments * points))
+        envelope /= middle(envelope[::7])
+        np.minimum(envelope, KNOCK_LIMIT, out=envelope)
+        squared = envelope * envelope
+        impulsive = len(squared) * (squared @ squared) > IMPULSIVE * squared.sum() ** 2
+        return cls(envelope.reshape(segments, points), resolution_hz, bins, bool(impulsive))
+
+    def modulation(self, shaft_hz: float | None) -> Modulation:
+        segments, points = self.spans.shape
+        lines = scipy.fft.rfft(centred(self.spans), POINTS_PER_BIN * points)
+        power = np.square(np.abs(lines[:, : POINTS_PER_BIN * self.bins]))
+        power = power[0] if segments == 1 else power.mean(axis=0)
+        width = max(64, int(3 * (shaft_hz or 0) / self.resolution_hz))
+        floor = local_floor(power, POINTS_PER_BIN * width)
+        median_of_noise = scipy.special.gammaincinv(segments, 0.5) / segments
+        height = np.zeros_like(floor)
+        np.divide(power * median_of_noise, floor, out=height, where=floor > 0)
+        height[-1] = 0
+        return Modulation(height, power, self.resolution_hz, segments, self.impulsive)
 
 
 def impact_levels(spectrum: Spectrum, rates_hz: list[float]) -> list[float]:

@@ -21,7 +21,7 @@ class Spectrum:
 
     @classmethod
     def of(cls, samples: np.ndarray, sample_rate_hz: float) -> Self:
-        return cls(scipy.fft.rfft(samples - samples.mean()), len(samples), sample_rate_hz)
+        return cls(scipy.fft.rfft(centred(samples)), len(samples), sample_rate_hz)
 
     @property
     def resolution_hz(self) -> float:
@@ -43,6 +43,11 @@ def band_levels(spectrum: Spectrum) -> dict[str, float]:
     return dict(zip(BANDS, np.sqrt(np.add.reduceat(power, starts)).tolist(), strict=True))
 
 
+def centred(values: np.ndarray) -> np.ndarray:
+    """Without the mean along the last axis, at a fraction of `np.mean`'s overhead."""
+    return values - values.sum(axis=-1, keepdims=True) / values.shape[-1]
+
+
 def middle(values: np.ndarray) -> np.ndarray:
     """The middle value along the last axis: a median at a fraction of `np.median`'s overhead."""
     return np.sort(values)[..., values.shape[-1] // 2]
@@ -53,4 +58,6 @@ def local_floor(values: np.ndarray, width: int) -> np.ndarray:
     width = min(width, len(values))
     count = len(values) // width
     medians = middle(values[: count * width].reshape(count, width))
-    return np.interp(np.arange(len(values)), (np.arange(count) + 0.5) * width, medians)
+    return np.interp(
+        np.arange(len(values), dtype=np.float64), (np.arange(count) + 0.5) * width, medians
+    )

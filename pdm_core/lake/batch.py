@@ -63,6 +63,7 @@ def ingest_batch(batch: Batch) -> tuple[dict[str, FileRecord], pl.DataFrame]:
                 stamp=stamp, part=batch.part.stem, row_group=stored, warning=warning
             )
             stored += 1
+    pa.default_memory_pool().release_unused()  # or it would idle beside the commit's tables
     return records, pl.DataFrame(rows, infer_schema_length=None)
 
 

@@ -54,7 +54,7 @@ class Ingested:
             f"{len(records) - len(kept_out)} files in the lake, {len(kept_out)} kept out, "
             f"{self.read} read in this run; machines: {len(self.machines)}",
             *(
-                [f"dropped: {self.dropped} files that are no longer in their folder"]
+                [f"dropped from the lake, as gone from the folder: {self.dropped}"]
                 if self.dropped
                 else []
             ),
@@ -128,7 +128,7 @@ class _Update:
         settings = digest(features.VERSION, described, source.settings())
         known = self.old.files if self.old else {}
         self.records: dict[str, FileRecord] = {}
-        self.fresh: list[tuple[RawFile, str, os.stat_result]] = []
+        self.fresh: list[tuple[RawFile, str, int, int]] = []  # with stamp, size and mtime_ns
         for file in files:
             if file.storable_name != file.name:
                 self.records[file.storable_name] = FileRecord(stamp="", cause=file.refusal)
@@ -154,20 +154,19 @@ class _Update:
             if file.name in known and known[file.name].stamp == stamp:
                 self.records[file.name] = known[file.name]
             else:
-                self.fresh.append((file, stamp, stat))
-        self.unchanged = [name for name, record in self.records.items() if record.part]
-        self.fresh_bytes = sum(stat.st_size for _, _, stat in self.fresh)
+                self.fresh.append((file, stamp, stat.st_size, stat.st_mtime_ns))
+        self.fresh_bytes = sum(size for _, _, size, _ in self.fresh)
         self.rows: list[pl.DataFrame] = []
 
     def batches(self) -> Iterator[Batch]:
         stamps: dict[RawFile, str] = {}
         total = 0
-        for position, (file, stamp, stat) in enumerate(self.fresh, start=1):
+        for position, (file, stamp, size, mtime_ns) in enumerate(self.fresh, start=1):
             stamps[file] = stamp
-            total += stat.st_size
+            total += size
             if total >= BATCH_BYTES or len(stamps) == BATCH_FILES or position == len(self.fresh):
                 part = self.tables.part_path(uuid.uuid4().hex)
-                yield Batch(self.source, stamps, part, (file.name, stat.st_size, stat.st_mtime_ns))
+                yield Batch(self.source, stamps, part, (file.name, size, mtime_ns))
                 stamps, total = {}, 0
 
     def add(self, records: dict[str, FileRecord], rows: pl.DataFrame) -> None:
@@ -192,23 +191,29 @@ class _Update:
             raise InputError(f"{self.source.folder}: no usable recording ({shown})")
         if self._manifest() == self.old:
             return self.tables
+        rows = with_history(self._take_rows(), self.source.machine)
+        return self.tables.commit(rows, self._manifest())
+
+    def _take_rows(self) -> pl.DataFrame:
+        """The new rows, and the old ones that still hold."""
         frames, self.rows = self.rows, []
         if self.old:
-            kept = self.tables.read_features().filter(pl.col("file").is_in(self.unchanged))
-            frames.append(kept.drop(DERIVED))
-            self._drop_stale_signals(self.old)
-        rows = pl.concat([rows for rows in frames if rows.height], how="diagonal_relaxed")
-        return self.tables.commit(with_history(rows, self.source.machine), self._manifest())
+            kept = self.tables.read_features().drop(DERIVED)
+            stale = {
+                name: record.part
+                for name, record in self.old.files.items()
+                if record.part and self.records.get(name) is not record
+            }
+            frames.append(kept.filter(~pl.col("file").is_in(list(stale))) if stale else kept)
+            self._drop_stale_signals(set(stale.values()))
+        return pl.concat([rows for rows in frames if rows.height], how="diagonal_relaxed")
 
     def _manifest(self) -> Manifest:
         files = {name: self.records[name] for name in sorted(self.records)}
         return Manifest(machine=self.source.machine, folder=self.source.folder, files=files)
 
-    def _drop_stale_signals(self, old: Manifest) -> None:
+    def _drop_stale_signals(self, stale: set[str]) -> None:
         """Copy what still holds out of each part that has a changed or removed file."""
-        stale = {
-            record.part for name, record in old.files.items() if self.records.get(name) != record
-        }
         survivors = defaultdict(list)
         for name, record in self.records.items():
             if record.part and record.part in stale:

@@ -91,7 +91,8 @@ class MachineTables:
     def commit(self, features: pl.DataFrame, manifest: Manifest) -> "MachineTables":
         """Replace the tables in one step, and return the new ones."""
         with replacing(self.features_path) as draft:
-            features.write_parquet(draft, metadata={MANIFEST_KEY: manifest.model_dump_json()})
+            footer = {MANIFEST_KEY: manifest.model_dump_json(exclude_none=True)}
+            features.write_parquet(draft, metadata=footer)
         new = MachineTables(self.path)
         vars(new)["manifest"] = manifest  # as if read, which takes long for a long history
         new.sweep()

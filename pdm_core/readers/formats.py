@@ -107,8 +107,9 @@ def _npy(path: Path) -> Table:
 
 
 def _npz(path: Path) -> Table:
+    with ZipFile(path) as members:
+        check_shapes(_npy_shape(members, name) for name in members.namelist())
     with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-        check_shapes(_npy_shape(archive.zip, name) for name in archive.zip.namelist())
         return _variables(archive)
 
 

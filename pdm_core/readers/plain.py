@@ -73,5 +73,5 @@ def _parse_together(files: list[bytes], rows: int, width: int) -> Iterator[list[
     grids = [column.reshape(len(files), rows) for column in columns]
     # Among values like 987, a 1.234 may have a thousands separator, which only the text shows.
     sizes = np.array([np.maximum(grid.max(axis=1), -grid.min(axis=1)) for grid in grids])
-    for index, is_doubtful in enumerate(((sizes > 99) & (sizes < 1000)).any(axis=0)):
-        yield None if is_doubtful else [grid[index] for grid in grids]
+    for index, own in enumerate(sizes.T.tolist()):
+        yield None if any(99 < size < 1000 for size in own) else [grid[index] for grid in grids]

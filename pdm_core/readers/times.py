@@ -57,6 +57,7 @@ _QUANTITY = re.compile(
     r"(?<!\d)\d+(\.\d\d?)?((rpm|k?hz)|[_ ](rpm|k?hz)(?![-_ =]?\d))", re.IGNORECASE
 )
 _NUMBERS_THEN_DATE = re.compile(r"\d\d?_\d\d?_\d{4}-(0\d|1[012])-[0-3]\d$")
+_NO_DIGIT = re.compile(r"\D")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]*", re.IGNORECASE)
 
 
@@ -147,8 +148,9 @@ def _date(parts: dict[str, str], order: DateOrder | None) -> datetime:
 def _clock(parts: dict[str, str]) -> timedelta:
     if not parts.get("clock"):
         return timedelta()
-    digits = re.sub(r"\D", "", re.sub(r"^\d(?!\d)", r"0\g<0>", parts["clock"])).ljust(6, "0")
-    hour, minute, second = (int(digits[start : start + 2]) for start in (0, 2, 4))
+    lone_digit = "" if parts["clock"][1:2].isdigit() else "0"
+    digits = (lone_digit + _NO_DIGIT.sub("", parts["clock"])).ljust(6, "0")
+    hour, minute, second = int(digits[:2]), int(digits[2:4]), int(digits[4:6])
     if parts["half"] and hour <= 12:
         hour = hour % 12 + 12 * (parts["half"].lower() == "p")
     if (hour, minute, second) > (24, 0, 0) or minute > 59 or second > 60:
@@ -157,6 +159,6 @@ def _clock(parts: dict[str, str]) -> timedelta:
     zone = parts["zone"]
     # Without a T or colons, "-0100" after the seconds is more likely a counter than a zone.
     if zone and (zone[0] == "+" or "t" in parts["lead"].lower() or ":" in parts["clock"]):
-        offset = re.sub(r"\D", "", zone).ljust(4, "0")
+        offset = _NO_DIGIT.sub("", zone).ljust(4, "0")
         clock -= int(f"{zone[0]}1") * timedelta(hours=int(offset[:2]), minutes=int(offset[2:]))
     return clock

@@ -232,3 +232,26 @@ def test_whatever_is_within_the_limits_goes_in(tmp_path_factory, rate, rpm, leng
     np.save(folder / "a.npy", samples)
     [tables] = ingest(Lake(folder.parent / "lake"), folder).machines
     np.testing.assert_allclose(tables.features["rms"], np.sqrt((samples**2).mean(0)), rtol=1e-5)
+
+
+def test_files_that_leave_the_lake_are_counted(lake, pump):
+    ingest(lake, pump)
+    (pump / name_of(1)).unlink()
+    assert ingest(lake, pump).summary()[1:] == ["dropped from the lake, as gone from the folder: 1"]
+    assert ingest(lake, pump).summary()[1:] == []
+
+
+def test_a_failed_run_takes_no_room(lake, pump, monkeypatch):
+    [tables] = ingest(lake, pump).machines
+    parts = set(tables.path.glob("signals/*"))
+    tables.part_path("of-a-killed-run").touch()
+    held = []
+
+    def full_disk(*_, **__):
+        held.extend(tables.path.glob("signals/*"))
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(pl.DataFrame, "write_parquet", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        ingest(lake, write(pump, 4))
+    assert (len(held), set(tables.path.glob("signals/*"))) == (2, parts)
