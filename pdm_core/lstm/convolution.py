@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pdm_core.lstm import graph  # noqa: F401 - sets TensorFlow's threads and logging
+from pdm_core.lstm import backend  # noqa: F401 - sets TensorFlow's threads and logging
 
 KERNELS, KERNEL_SIZE, LEARNING_RATE, EPOCHS = 6, 3, 0.1, 100
 

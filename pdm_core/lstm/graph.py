@@ -4,29 +4,18 @@ Weights and optimiser state are plain tensors of unknown size, so one trace serv
 sequence length and seed, and nothing accumulates from one training to the next.
 """
 
-import contextlib
 import functools
-import os
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-
-import tensorflow as tf
-
+from pdm_core.lstm import optimizers
+from pdm_core.lstm.backend import Tensor, tf
+from pdm_core.lstm.layer import Layer
+from pdm_core.lstm.optimizers import State
 from pdm_core.lstm.settings import Lstm
 
-# One thread per training: the products are too small to share, and sums keep a fixed order.
-# TensorFlow refuses if the caller has already used it; training then runs on their threads.
-with contextlib.suppress(RuntimeError):
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-
-# Keras's defaults.
-ADAM_BETA_1, ADAM_BETA_2, RMSPROP_RHO, EPSILON = 0.9, 0.999, 0.9, 1e-7
-
-Tensor: TypeAlias = tf.Tensor
+# From this many units, the time goes to arithmetic and memory, not to the number of operations.
+WIDE = 100
 
 
 class Structure(NamedTuple):
@@ -38,6 +27,7 @@ class Structure(NamedTuple):
     has_quantiles: bool
     has_dropout: bool
     optimizer: str
+    is_wide: bool
 
     @classmethod
     def of(cls, settings: Lstm) -> "Structure":
@@ -48,6 +38,7 @@ class Structure(NamedTuple):
             bool(settings.quantiles),
             settings.dropout > 0,
             settings.optimizer,
+            min(settings.units) >= WIDE,
         )
 
 
@@ -57,11 +48,41 @@ class Batch(NamedTuple):
     weights: Tensor  # (sequences,)
 
 
-class State(NamedTuple):
-    flat: Tensor  # every weight, in the order of `Lstm.parameter_shapes`
-    velocity: Tensor
-    power: Tensor
-    updates: Tensor
+class Forward(NamedTuple):
+    layers: list[tuple[Layer, Tensor | None]]  # each with the mask of its output
+    pooled: Tensor
+    head: Tensor
+    outputs: Tensor  # logits, or quantiles
+
+
+def forward(
+    structure: Structure,
+    flat: Tensor,
+    shapes: Tensor,
+    steps: Tensor,
+    dropout: Tensor | None = None,
+    seed: Tensor | None = None,
+) -> Forward:
+    """`shapes` has a row for each piece of `flat`; a bias counts as one row."""
+    pieces = tf.split(flat, tf.reduce_prod(shapes, axis=1), num=2 * structure.depth + 2)
+    shape_of = tf.unstack(shapes, num=len(pieces))
+    layers = []
+    for depth in range(structure.depth):
+        kernel = tf.reshape(pieces[2 * depth], shape_of[2 * depth])
+        layer = Layer.run(steps, kernel, pieces[2 * depth + 1])
+        steps, mask = layer.states.h, None
+        if structure.has_dropout and dropout is not None:
+            own_seed = tf.add(seed, [0, depth])
+            draws = tf.random.stateless_uniform(tf.shape(steps), own_seed, alg="philox")
+            mask = tf.cast(draws >= dropout, tf.float32) / (1 - dropout)
+        if structure.relu:
+            is_positive = tf.cast(steps > 0, tf.float32)
+            mask = is_positive if mask is None else mask * is_positive
+        steps = steps if mask is None else steps * mask
+        layers.append((layer, mask))
+    pooled = steps[-1] if structure.pooling == "last" else tf.reduce_mean(steps, 0)
+    head = tf.reshape(pieces[-2], shape_of[-2])
+    return Forward(layers, pooled, head, tf.matmul(pooled, head) + pieces[-1])
 
 
 def gradient(
@@ -76,43 +97,9 @@ def gradient(
     """The batch's weighted mean loss, its outputs, and the loss's gradient by `flat`.
 
     The backward pass is written out because that traces several times faster than a tape.
-    `shapes` has a row for each piece of `flat`; a bias counts as one row.
     """
-    pieces = tf.split(flat, tf.reduce_prod(shapes, axis=1), num=2 * structure.depth + 2)
-    shape_of = tf.unstack(shapes, num=len(pieces))
+    layers, pooled, head, outputs = forward(structure, flat, shapes, batch.steps, dropout, seed)
     length, count, _ = tf.unstack(tf.shape(batch.steps))
-    last = tf.cast(length, tf.int64)
-
-    steps, layers = batch.steps, []
-    for depth in range(structure.depth):
-        width = shape_of[2 * depth][1] // 4
-        start, no_peephole = tf.zeros([count, width]), tf.zeros([width])
-        arguments = {
-            "seq_len_max": last,
-            "x": steps,
-            "w": tf.reshape(pieces[2 * depth], shape_of[2 * depth]),
-            "b": pieces[2 * depth + 1],
-            "use_peephole": False,
-            **dict.fromkeys(["cs_prev", "h_prev"], start),
-            **dict.fromkeys(["wci", "wcf", "wco"], no_peephole),
-        }
-        gates = tf.raw_ops.BlockLSTMV2(**arguments, cell_clip=0)
-        steps, mask = gates.h, None
-        if structure.has_dropout:
-            draws = tf.random.stateless_uniform(tf.shape(steps), seed + [0, depth], alg="philox")  # noqa: RUF005
-            mask = tf.cast(draws >= dropout, tf.float32) / (1 - dropout)
-        if structure.relu:
-            is_positive = tf.cast(steps > 0, tf.float32)
-            mask = is_positive if mask is None else mask * is_positive
-        steps = steps if mask is None else steps * mask
-        layers.append((arguments, gates, mask))
-
-    if structure.pooling == "last":
-        pooled, shares = steps[-1], tf.one_hot(length - 1, length)
-    else:
-        pooled, shares = tf.reduce_mean(steps, 0), tf.ones([length]) / tf.cast(length, tf.float32)
-    head = tf.reshape(pieces[-2], shape_of[-2])
-    outputs = tf.matmul(pooled, head) + pieces[-1]
     if structure.has_quantiles:
         error = batch.targets - outputs
         by_output = (tf.cast(error < 0, tf.float32) - quantiles) / tf.cast(
@@ -127,53 +114,54 @@ def gradient(
     weights = batch.weights / tf.cast(count, tf.float32)
     by_output *= tf.expand_dims(weights, 1)
 
+    if structure.pooling == "last":
+        shares = tf.one_hot(length - 1, length)
+    else:
+        shares = tf.ones([length]) / tf.cast(length, tf.float32)
     slopes = [tf.matmul(pooled, by_output, transpose_a=True), tf.reduce_sum(by_output, 0)]
     by_step = tf.reshape(shares, [-1, 1, 1]) * tf.matmul(by_output, head, transpose_b=True)
-    for arguments, gates, mask in reversed(layers):
-        backward = tf.raw_ops.BlockLSTMGradV2(
-            **arguments,
-            **gates._asdict(),
-            cs_grad=tf.zeros_like(by_step),
-            h_grad=by_step if mask is None else by_step * mask,
-        )
-        by_step, slopes = backward.x_grad, [backward.w_grad, backward.b_grad, *slopes]
+    backward = Layer.wide_slopes if structure.is_wide else Layer.slopes
+    for layer, mask in reversed(layers):
+        by_step, *own = backward(layer, by_step if mask is None else by_step * mask)
+        slopes = own + slopes
     slope = tf.concat([tf.reshape(piece, [-1]) for piece in slopes], 0)
     return tf.reduce_sum(losses * weights), outputs, slope
-
-
-def _update(optimizer: str, state: State, slope: Tensor, rate: Tensor, decay: Tensor) -> State:
-    updates, velocity = state.updates + 1, state.velocity
-    if optimizer == "adam":
-        velocity += (slope - velocity) * (1 - ADAM_BETA_1)
-        power = state.power + (tf.square(slope) - state.power) * (1 - ADAM_BETA_2)
-        unbiased = rate * tf.sqrt(1 - ADAM_BETA_2**updates) / (1 - ADAM_BETA_1**updates)
-        change = velocity * unbiased / (tf.sqrt(power) + EPSILON)
-    else:
-        power = RMSPROP_RHO * state.power + (1 - RMSPROP_RHO) * tf.square(slope)
-        change = rate * slope * tf.math.rsqrt(power + EPSILON)
-    return State(state.flat * (1 - rate * decay) - change, velocity, power, updates)
 
 
 def _floats(rank: int) -> tf.TensorSpec:
     return tf.TensorSpec([None] * rank, tf.float32)
 
 
+_SHAPES = tf.TensorSpec([None, 2], tf.int32)
+
+
+def _traced(function: Callable[..., Any], *signature: object) -> Callable[..., Any]:
+    traced = tf.function(function, signature, autograph=False)
+
+    def call(*arguments: object) -> Any:
+        # The usual executor spends up to a tenth of the time on being ready for other threads.
+        with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+            return traced(*arguments)
+
+    return call
+
+
+@functools.cache
+def outputs_function(structure: Structure) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+    """Trace the class probabilities, or the quantiles, of (steps, sequences, inputs)."""
+
+    def outputs(flat: Tensor, shapes: Tensor, steps: Tensor) -> Tensor:
+        found = forward(structure, flat, shapes, steps).outputs
+        return found if structure.has_quantiles else tf.nn.softmax(found)
+
+    return _traced(outputs, _floats(1), _SHAPES, _floats(3))
+
+
 @functools.cache
 def epoch_function(structure: Structure) -> Callable[..., tuple[State, Tensor, Tensor]]:
     """Trace one epoch. It returns the new state, the mean loss and the outputs in `order`."""
+    update = optimizers.choose(structure.optimizer, structure.is_wide)
 
-    @tf.function(
-        autograph=False,
-        input_signature=[
-            State(_floats(1), _floats(1), _floats(1), _floats(0)),
-            Batch(_floats(3), _floats(2), _floats(1)),
-            tf.TensorSpec([None], tf.int32),
-            tf.TensorSpec([None, 2], tf.int32),
-            _floats(1),
-            tf.TensorSpec([2], tf.int32),
-            _floats(1),
-        ],
-    )
     def epoch(
         state: State,
         data: Batch,
@@ -201,7 +189,7 @@ def epoch_function(structure: Structure) -> Callable[..., tuple[State, Tensor, T
             )
             return (
                 start + batch_size,
-                _update(structure.optimizer, state, slope, rate, decay),
+                update(state, slope, rate, decay),
                 total + loss * tf.cast(tf.size(rows), tf.float32),
                 seen.write(start // batch_size, outputs),
             )
@@ -215,7 +203,16 @@ def epoch_function(structure: Structure) -> Callable[..., tuple[State, Tensor, T
         )
         return state, total / tf.cast(count, tf.float32), seen.concat()
 
-    return epoch
+    return _traced(
+        epoch,
+        State(_floats(1), _floats(1), _floats(1), _floats(0)),
+        Batch(_floats(3), _floats(2), _floats(1)),
+        tf.TensorSpec([None], tf.int32),
+        _SHAPES,
+        _floats(1),
+        tf.TensorSpec([2], tf.int32),
+        _floats(1),
+    )
 
 
 def floats(values: object) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,10 +34,12 @@ def train(
     training: Examples | Callable[[np.random.Generator], Examples],
     validation: Examples | None = None,
     seed: int = 0,
+    bar: Mapping[int, float] | None = None,
 ) -> Training:
     """Train on one core. The same arguments always give the same weights.
 
     Pass a function as `training` to draw augmented examples afresh for each epoch.
+    `bar` maps a number of epochs to a loss: a training that has not been that low by then stops.
     """
     from pdm_core.lstm import graph
 
@@ -54,11 +56,13 @@ def train(
     rng = np.random.default_rng(seed)
     examples, data = draw()
     widths = data.steps.shape[2], data.targets.shape[1]
-    best = Network.initial(settings, *widths, rng)
-    shapes = np.array([np.atleast_2d(weight).shape for weight in best.weights], np.int32)
-    zeros = np.zeros_like(best.flat())
-    state = graph.State(*map(graph.floats, (best.flat(), zeros, zeros, 0)))
-    run_epoch = graph.epoch_function(graph.Structure.of(settings))
+    initial = Network.initial(settings, *widths, rng)
+    shapes = np.array([np.atleast_2d(weight).shape for weight in initial.weights], np.int32)
+    best = initial.flat()
+    state = graph.State(*map(graph.floats, (best, np.zeros_like(best), np.zeros_like(best), 0)))
+    structure = graph.Structure.of(settings)
+    if validation is not None:
+        held_out = graph.floats(validation.sequences.transpose(1, 0, 2))
 
     curves: dict[str, list[float]] = defaultdict(list)
     best_epoch = 0
@@ -69,7 +73,7 @@ def train(
         rate = settings.learning_rate
         if settings.cosine_decay:
             rate *= (1 + math.cos(math.pi * epoch / settings.epochs)) / 2
-        state, loss, outputs = run_epoch(
+        state, loss, outputs = graph.epoch_function(structure)(
             state,
             data,
             order,
@@ -80,12 +84,12 @@ def train(
         )
         if not math.isfinite(loss):
             raise FloatingPointError(f"the training loss is {float(loss)} in epoch {epoch + 1}")
-        network = Network.from_flat(settings, *widths, state.flat.numpy())
         measured = {"loss": float(loss)}
         if not settings.quantiles:
             measured |= _class_measures(outputs.numpy(), examples.targets[order])
         if validation is not None:
-            measured |= _validate(network, validation)
+            outputs = graph.outputs_function(structure)(state.flat, shapes, held_out)
+            measured |= _validate(settings, outputs.numpy(), validation)
         for name, value in measured.items():
             curves[name].append(value)
 
@@ -94,10 +98,12 @@ def train(
             or not epoch
             or measured[monitored] < curves[monitored][best_epoch]
         ):
-            best, best_epoch = network, epoch
+            best, best_epoch = state.flat, epoch
         elif epoch - best_epoch >= settings.patience:
             break
-    return Training(best, dict(curves), best_epoch)
+        if bar and epoch + 1 in bar and min(curves[monitored]) > bar[epoch + 1]:
+            break
+    return Training(Network.from_flat(settings, *widths, np.array(best)), dict(curves), best_epoch)
 
 
 def _targets(settings: Lstm, examples: Examples) -> np.ndarray:
@@ -113,11 +119,11 @@ def _class_measures(probabilities: np.ndarray, targets: np.ndarray) -> dict[str,
     }
 
 
-def _validate(network: Network, examples: Examples) -> dict[str, float]:
-    outputs, targets = network.predict(examples.sequences), _targets(network.settings, examples)
-    if network.settings.quantiles:
+def _validate(settings: Lstm, outputs: np.ndarray, examples: Examples) -> dict[str, float]:
+    targets = _targets(settings, examples)
+    if settings.quantiles:
         error = targets - outputs
-        losses = np.mean((np.array(network.settings.quantiles) - (error < 0)) * error, axis=1)
+        losses = np.mean((np.array(settings.quantiles) - (error < 0)) * error, axis=1)
         measured = {}
     else:
         losses = -np.sum(targets * np.log(np.maximum(outputs, 1e-7)), axis=1)
