@@ -1,12 +1,14 @@
 """Which snapshots show a running machine through a working sensor."""
 
+from bisect import insort
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import median_low
 
 import numpy as np
 import polars as pl
 
+from pdm_core.datasets.columns import Columns, coded
 from pdm_core.errors import InputError
 from pdm_core.features.condition import SHAFT_HARMONICS, STEADY_BANDS
 
@@ -43,35 +45,41 @@ def activity(rows: pl.DataFrame) -> pl.DataFrame:
     A snapshot is `running` if all its channels are. Where `started`, the machine starts up, and
     the snapshots of this life before it turn out to have been a standstill.
     """
-    if missing := [name for name in COLUMNS if name not in rows.columns]:
+    snapshots, running, is_bad, started = bearing_activity(Columns.of(judgeable(rows)))
+    codes = np.select([running, is_bad], [0, 1], 2)
+    named = coded("activity", ("running", "bad_data", "stopped"), codes)
+    return pl.DataFrame({"snapshot": snapshots, "activity": named, "started": started})
+
+
+def judgeable(rows: pl.DataFrame, more: Iterable[str] = ()) -> pl.DataFrame:
+    """The frame with floats for its measurements and for `more`; JSON loses their type."""
+    types = rows.schema
+    measured = dict.fromkeys([*COLUMNS[4:], *more])
+    if missing := [name for name in (*COLUMNS[:4], *measured) if name not in types]:
         raise InputError(
             f"the frame lacks the columns {missing}; pass rows of Workspace.features()"
         )
-    rows = rows.select(COLUMNS).cast(dict.fromkeys(COLUMNS[4:], pl.Float64))
-    judged = []
-    for channel in rows.sort("snapshot", maintain_order=True).partition_by("channel"):
-        found = channel_activity(channel, period_starts(channel, channel["life"].to_numpy()))
-        flags = {"running": found.running, "broken": found.broken, "started": found.started}
-        judged.append(channel.select("snapshot", **flags))
-    running, broken = pl.col("running"), pl.col("broken")
-    return (
-        pl.concat(judged)
-        .group_by("snapshot")
-        .agg(
-            activity=pl.when(running.all())
-            .then(pl.lit("running"))
-            .when(running.any() | broken.any())
-            .then(pl.lit("bad_data"))
-            .otherwise(pl.lit("stopped")),
-            started=pl.col("started").any(),
-        )
-        .sort("snapshot")
-    )
+    others = {name: pl.Float64 for name in measured if types[name] != pl.Float64}
+    return rows.cast(others) if others else rows  # type: ignore[arg-type]
 
 
-def period_starts(rows: pl.DataFrame, period: np.ndarray) -> np.ndarray:
+def bearing_activity(rows: Columns) -> tuple[np.ndarray, ...]:
+    """A bearing's snapshots in order, and whether each runs, has bad data, or is a start-up."""
+    rows = rows.take(np.argsort(rows["snapshot"], kind="stable"))
+    snapshots = np.unique(rows["snapshot"])
+    some_rest, some_live, started = np.zeros((3, len(snapshots)), dtype=bool)
+    for channel in rows.split("channel"):
+        found = channel_activity(channel, period_starts(channel["time"], channel["life"]))
+        at = np.searchsorted(snapshots, channel["snapshot"])
+        some_rest[at[~found.running]] = True
+        some_live[at[~found.quiet]] = True
+        started[at[found.started]] = True
+    return snapshots, ~some_rest, some_rest & some_live, started
+
+
+def period_starts(times: np.ndarray, period: np.ndarray) -> np.ndarray:
     """Where history starts afresh: at each new period, and at each recording without a time."""
-    return (np.diff(period, prepend=-1) != 0) | rows["time"].is_null().to_numpy()
+    return (np.diff(period, prepend=-1) != 0) | np.isnat(times)
 
 
 def spans(starts: np.ndarray, longer_than: int) -> list[slice]:
@@ -79,19 +87,19 @@ def spans(starts: np.ndarray, longer_than: int) -> list[slice]:
     return [slice(first, end) for first, end in pairwise(edges) if end - first > longer_than]
 
 
-def channel_activity(rows: pl.DataFrame, starts: np.ndarray) -> ChannelActivity:
+def channel_activity(rows: Columns, starts: np.ndarray) -> ChannelActivity:
     """Judge one channel's rows, in time order."""
-    bands = rows.select(STEADY_BANDS).to_numpy()
+    bands = rows.matrix(STEADY_BANDS)
     level = np.linalg.norm(bands, axis=1)
-    rpm = rows["rpm"].to_numpy()
-    has_impacts = rows["impacts_1_clarity"].to_numpy() >= 1
-    shaft = np.fmax.reduce(rows.select(SHAFT_HARMONICS).to_numpy(), axis=1)
+    rpm = rows["rpm"]
+    has_impacts = rows["impacts_1_clarity"] >= 1
+    shaft = np.fmax.reduce(rows.matrix(SHAFT_HARMONICS), axis=1)
     turns = shaft > level / 4
     hisses = (bands.max(axis=1) < 3 * bands.min(axis=1)) & ~turns
 
     # At a standstill, a converter may also flick between just two or three values.
-    is_railed = rows["railed_share"].to_numpy() > RAILED_SHARE
-    broken = ((rows["std"].to_numpy() == 0) | (is_railed & (level >= QUIET_G))) & (rpm != 0)
+    is_railed = rows["railed_share"] > RAILED_SHARE
+    broken = ((rows["std"] == 0) | (is_railed & (level >= QUIET_G))) & (rpm != 0)
     quiet = (rpm == 0) | is_railed | (hisses & (level < SENSOR_NOISE_G)) | (level == 0)
     started = np.zeros(len(rows), dtype=bool)
     for span in spans(starts, longer_than=1):
@@ -121,26 +129,31 @@ def _has_dropped(level: np.ndarray, rpm: np.ndarray) -> np.ndarray:
         return (level[at] < STOPPED_SHARE * usual_level * speed**2) | (speed < STOPPED_SPEED_SHARE)
 
     low = np.zeros(len(level), dtype=bool)
-    known_rpm = np.nan_to_num(rpm)
-    running: list[int] = []
+    # Of the running snapshots so far, each in rising order.
+    first_levels: list[float] = []
+    levels: list[float] = []
+    speeds: list[float] = []
     usual = (0.0, np.nan)
     for at in range(len(level)):
-        if len(running) == USUAL_FROM:
+        if len(levels) == USUAL_FROM:
             low[at:] = is_low(slice(at, None), *usual)
             break
         low[at] = is_low(at, *usual)
         if low[at]:
             continue
-        running.append(at)
-        if len(running) > 1:
+        insort(levels, level[at])
+        insort(speeds, rpm[at] if rpm[at] > 0 else 0.0)
+        if len(levels) <= FIRST_FEW:
+            first_levels = levels.copy()
+        if len(levels) > 1:
             # Early damage lifts the later ones and run-in the first few, so take the lower.
-            typical = min(_median_of(level, running[:FIRST_FEW]), _median_of(level, running))
-            usual = (typical, _median_of(known_rpm, running) or np.nan)
+            typical = min(_median_low(first_levels), _median_low(levels))
+            usual = (typical, _median_low(speeds) or np.nan)
     return low
 
 
-def _median_of(values: np.ndarray, at: list[int]) -> float:
-    return median_low(values[at].tolist())
+def _median_low(rising: list[float]) -> float:
+    return rising[(len(rising) - 1) // 2]
 
 
 def _early_peak(values: np.ndarray) -> np.ndarray:

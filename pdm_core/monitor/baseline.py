@@ -26,9 +26,9 @@ class Baseline:
         """Start from the exponent that physics expects, and move as far as the speeds allow."""
         known = speeds[~np.isnan(speeds)]
         centre = float(known.mean()) if len(known) else np.nan
-        offsets = np.nan_to_num(speeds - centre)
+        offsets = or_zero(speeds - centre)
         residuals = levels - np.outer(offsets, expected_exponent)
-        residuals = np.nan_to_num(residuals - _median(residuals)).clip(-1, 1)
+        residuals = or_zero(residuals - _median(residuals)).clip(-1, 1)
         weight = offsets @ offsets + (SCATTER / EXPONENT_DOUBT) ** 2
         exponent = (expected_exponent + offsets @ residuals / weight).clip(*EXPONENT_RANGE)
         levelled = levels - np.outer(offsets, exponent)
@@ -37,15 +37,20 @@ class Baseline:
         return cls(level, exponent, spread, centre, SCATTER / np.sqrt(weight))
 
     def expected(self, speeds: np.ndarray) -> np.ndarray:
-        return self.level + np.outer(np.nan_to_num(speeds - self.speed), self.exponent)
+        return self.level + np.outer(or_zero(speeds - self.speed), self.exponent)
 
     def allowance(self, speeds: np.ndarray) -> np.ndarray:
         """How much of a rise the doubt about the exponent could explain at each speed."""
-        return 2 * self.doubt * np.abs(np.nan_to_num(speeds - self.speed))
+        return 2 * self.doubt * np.abs(or_zero(speeds - self.speed))
+
+
+def or_zero(values: np.ndarray) -> np.ndarray:
+    """Zero for NaN, at a fraction of `np.nan_to_num`'s overhead."""
+    return np.where(np.isnan(values), 0, values)
 
 
 def _median(values: np.ndarray) -> np.ndarray:
     """Of each column, leaving out NaN; NaN, with no warning, where nothing else is left."""
-    count = np.count_nonzero(~np.isnan(values), axis=0)
-    middle = np.array([np.maximum(count - 1, 0) // 2, count // 2])
-    return np.take_along_axis(np.sort(values, axis=0), middle, axis=0).mean(axis=0)
+    count = len(values) - np.isnan(values).sum(axis=0)
+    ranked, columns = np.sort(values, axis=0), np.arange(len(count))
+    return (ranked[np.maximum(count - 1, 0) // 2, columns] + ranked[count // 2, columns]) / 2

@@ -4,12 +4,12 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from pdm_core.datasets.activity import spans
+from pdm_core.datasets.columns import Columns
 from pdm_core.features.condition import SHAFT_HARMONICS, STEADY_BANDS
 from pdm_core.features.impacts import SLOTS, Origin
-from pdm_core.monitor.baseline import Baseline
+from pdm_core.monitor.baseline import Baseline, or_zero
 
 # The baseline is learnt again when this many running snapshots have been seen, and then no more.
 RELEARN_AT = (2, 4, 8, 16, 32, 50)
@@ -58,22 +58,21 @@ class Changes:
             getattr(self, field.name)[rows] = getattr(other, field.name)
 
 
-def slots(rows: pl.DataFrame, field: str) -> np.ndarray:
-    return rows.select(f"{slot}_{field}" for slot in SLOTS).to_numpy()
+def slots(rows: Columns, field: str) -> np.ndarray:
+    return rows.matrix(f"{slot}_{field}" for slot in SLOTS)
 
 
-def changes(rows: pl.DataFrame, running: np.ndarray, starts: np.ndarray) -> Changes:
-    bands = rows.select(STEADY_BANDS).to_numpy()
-    stands_in = pl.col(SHAFT_HARMONICS[0]).is_null() & (pl.col("duration_s") >= VELOCITY_FROM_S)
-    velocity = pl.when(stands_in).then("velocity_mm_s")
-    shaft = rows.select(velocity, *SHAFT_HARMONICS).to_numpy()
+def changes(rows: Columns, running: np.ndarray, starts: np.ndarray) -> Changes:
+    bands, shaft = rows.matrix(STEADY_BANDS), rows.matrix(("velocity_mm_s", *SHAFT_HARMONICS))
+    stands_in = np.isnan(shaft[:, 1]) & (rows["duration_s"] >= VELOCITY_FROM_S)
+    shaft[~stands_in, 0] = np.nan
     columns = [bands, np.linalg.norm(bands, axis=1), shaft]
     levels = _log(np.column_stack([*columns, slots(rows, "clarity"), slots(rows, "level")]))
-    speeds, times = _log(rows["rpm"].to_numpy()), rows["time"].to_numpy()
+    speeds, times = _log(rows["rpm"]), rows["time"]
     has_lines = np.any(slots(rows, "origin") < Origin.unknown, axis=1)
-    is_tonal = rows["kurtosis"].to_numpy() < TONAL_KURTOSIS
+    is_tonal = rows["kurtosis"] < TONAL_KURTOSIS
     # Bands are shares of the sample rate, so each rate has a baseline of its own.
-    rates = np.rint(20 * np.log(rows["sample_rate_hz"].to_numpy()))
+    rates = np.rint(20 * np.log(rows["sample_rate_hz"]))
 
     found = Changes.unknown(len(rows))
     for span in spans(starts, longer_than=RELEARN_AT[0]):
@@ -91,12 +90,12 @@ def changes(rows: pl.DataFrame, running: np.ndarray, starts: np.ndarray) -> Chan
                 if first <= EARLY:
                     early = baseline
                 # Damage must not become the baseline, nor a slow rise that is still going on.
-                has_crept = _compare(*measured, early).is_raised
+                has_crept = (now if early is baseline else _compare(*measured, early)).is_raised
                 is_sound = ~np.logical_and.accumulate(has_crept[::-1])[::-1]
                 is_sound &= ~(now.growth >= 1).any(axis=1) & (now.rise < now.rise_limit)
                 is_sound &= ~has_lines[judged] | (first == RELEARN_AT[0])
                 is_sound &= (times[judged] - times[own[0]] < LONGEST_LEARNING) | (first < EARLY)
-                learnt = np.r_[learnt, judged[is_sound]]
+                learnt = np.concatenate([learnt, judged[is_sound]])
     return found
 
 
@@ -106,17 +105,17 @@ def _compare(
     expected = baseline.expected(speeds)
     rise = levels - expected
     allowance = baseline.allowance(speeds)
-    broad = np.median(np.nan_to_num(rise[:, BANDS]), axis=1)
+    broad = _median_band(rise)
     # Damage that is far on lifts most bands, whereas run-in and lubrication move one or two. Those
     # count when they lift the whole by the square of the limit, unless by a tone, as gears do.
     narrow = np.where(is_tonal, np.nan, rise[:, OVERALL] / 2)
-    spread = min(np.median(np.nan_to_num(baseline.spread[BANDS])), LARGEST_SPREAD)
+    spread = min(_median_band(baseline.spread), LARGEST_SPREAD)
     added = np.exp(2 * levels[:, OVERALL]) - np.exp(2 * expected[:, OVERALL])
 
     # A change of gain lifts the shaft's harmonics with all the rest.
     shaft = rise[:, SHAFT] - broad.clip(min=0)[:, None]
     shaft_limit = np.fmax(np.log(SHAFT_RISE), DEVIATIONS * baseline.spread[SHAFT])
-    past = np.nan_to_num(shaft - shaft_limit - allowance[:, None], nan=-1)
+    past = np.fmax(shaft - shaft_limit - allowance[:, None], -1)
     order = past.argmax(axis=1)
     shaft_rise = np.exp(rise[:, SHAFT][np.arange(len(rise)), order])
 
@@ -134,6 +133,11 @@ def _compare(
         clarity_limit=clarity_limit,
         growth=np.fmax(np.exp(levels[:, CLARITY]) / clarity_limit, size),
     )
+
+
+def _median_band(values: np.ndarray) -> np.ndarray:
+    ranked = np.sort(or_zero(values[..., BANDS]))
+    return (ranked[..., BANDS.stop // 2 - 1] + ranked[..., BANDS.stop // 2]) / 2
 
 
 def _log(values: np.ndarray) -> np.ndarray:

@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from pdm_core.datasets.activity import channel_activity, period_starts
+from pdm_core.datasets.columns import Columns
 from pdm_core.features.impacts import SLOTS
 from pdm_core.machine import Bearing, FaultOrders
+from pdm_core.monitor.baseline import or_zero
 from pdm_core.monitor.changes import Changes, changes, slots
 
 TYPICAL_ORDERS = FaultOrders.from_geometry(9, 1, 5)
@@ -38,6 +40,19 @@ class Evidence:
         return self.snapshots["time"].to_numpy()
 
     @cached_property
+    def is_narrow(self) -> np.ndarray:
+        """Whether a recording's bandwidth is too small to show a fault."""
+        inner_hz = MIN_HARMONICS * self._orders.inner * self._shaft_hz
+        return self.snapshots["sample_rate_hz"].to_numpy() / 2 < np.fmax(MIN_BANDWIDTH_HZ, inner_hz)
+
+    @cached_property
+    def is_short(self) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            needed_s = MIN_IMPACTS / (self._orders.outer * self._shaft_hz)
+        needed_s[np.isnan(needed_s)] = MIN_DURATION_S
+        return self.snapshots["duration_s"].to_numpy() < needed_s
+
+    @cached_property
     def is_running(self) -> np.ndarray:
         return np.any(self.running, axis=1)
 
@@ -53,37 +68,49 @@ class Evidence:
     def ever_shakes(self) -> bool:
         return bool((self.has_impacts | self.is_raised).any())
 
+    @property
+    def _orders(self) -> FaultOrders:
+        return self.bearing.fault_orders or TYPICAL_ORDERS
 
-def gather(bearing: Bearing, rows: pl.DataFrame) -> Evidence:
-    """`rows` are the bearing's features, in the lake's order."""
-    first = ("machine", "bearing", "time", "file", "life", "rpm")
-    snapshots = rows.group_by("snapshot", maintain_order=True).agg(
-        pl.col(first).first(), pl.col("sample_rate_hz", "duration_s", "velocity_mm_s").max()
+    @property
+    def _shaft_hz(self) -> np.ndarray:
+        return self.snapshots["rpm"].to_numpy() / 60
+
+
+def snapshots_of(features: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """For each bearing of a machine, what the channels of each of its snapshots have in common."""
+    snapshots = features.group_by("bearing", "snapshot", maintain_order=True).agg(
+        pl.col("machine", "time", "file", "life", "rpm").first(),
+        pl.col("sample_rate_hz", "duration_s", "velocity_mm_s").max(),
     )
+    return {own["bearing"][0]: own for own in snapshots.partition_by("bearing")}
+
+
+def gather(bearing: Bearing, snapshots: pl.DataFrame, rows: Columns) -> Evidence:
+    """`rows` are the bearing's features, in the lake's order."""
     rebaselines = np.array(
         sorted(e.time for e in bearing.events if e.kind == "rebaseline"), "M8[us]"
     )
     period = snapshots["life"].to_numpy() + np.searchsorted(
         rebaselines, snapshots["time"].to_numpy(), side="right"
     )
-    starts = period_starts(snapshots, period)
+    starts = period_starts(snapshots["time"].to_numpy(), period)
 
-    channels = rows.partition_by("channel")
+    channels = rows.split("channel")
     count = len(snapshots)
     running, broken = np.zeros((2, count, len(channels)), dtype=bool)
     each = [Changes.unknown(count) for _ in channels]
     impacts = np.full((4, count, len(channels), len(SLOTS)), np.nan)
     for index, channel in enumerate(channels):
-        at = np.searchsorted(snapshots["snapshot"].to_numpy(), channel["snapshot"].to_numpy())
-        fresh = period_starts(channel, period[at])
+        at = np.searchsorted(snapshots["snapshot"].to_numpy(), channel["snapshot"])
+        fresh = period_starts(channel["time"], period[at])
         found = channel_activity(channel, fresh)
         running[at, index], broken[at, index] = found.running, found.broken
         each[index].put(at, changes(channel, found.running, fresh | found.started))
         for values, field in zip(impacts, ("clarity", "hz", "level", "origin"), strict=True):
             values[at[found.running], index] = slots(channel, field)[found.running]
     flat = impacts.reshape(4, count, -1)
-    limited = snapshots.with_columns(limit=_limit(bearing))
-    return Evidence(bearing, limited, starts, running, broken, _largest(each), *flat)
+    return Evidence(bearing, snapshots, starts, running, broken, _largest(each), *flat)
 
 
 def _largest(channels: list[Changes]) -> Changes:
@@ -93,7 +120,7 @@ def _largest(channels: list[Changes]) -> Changes:
     }
 
     def of_highest(names: tuple[str, ...], score: np.ndarray) -> dict[str, np.ndarray]:
-        chosen = np.nan_to_num(score).argmax(axis=1)
+        chosen = or_zero(score).argmax(axis=1)
         return {name: stacked[name][np.arange(len(score)), chosen] for name in names}
 
     nearness = [channel.rise / channel.rise_limit for channel in channels]
@@ -107,18 +134,4 @@ def _largest(channels: list[Changes]) -> Changes:
             name: np.hstack([getattr(c, name) for c in channels])
             for name in ("clarity_limit", "growth")
         },
-    )
-
-
-def _limit(bearing: Bearing) -> pl.Expr:
-    """`narrow` or `short` where a recording could not show a fault, and null elsewhere."""
-    orders = bearing.fault_orders or TYPICAL_ORDERS
-    shaft_hz = pl.col("rpm") / 60
-    needed_hz = pl.max_horizontal(MIN_BANDWIDTH_HZ, MIN_HARMONICS * orders.inner * shaft_hz)
-    needed_s = (MIN_IMPACTS / (orders.outer * shaft_hz)).fill_null(MIN_DURATION_S)
-    return (
-        pl.when(pl.col("sample_rate_hz") / 2 < needed_hz)
-        .then(pl.lit("narrow"))
-        .when(pl.col("duration_s") < needed_s)
-        .then(pl.lit("short"))
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+import numpy as np
 import polars as pl
 
 from pdm_core.lake import MachineTables
@@ -51,13 +52,13 @@ class Fleet:
 
     @property
     def history(self) -> pl.DataFrame:
-        rows = pl.concat(finding.history.select(HISTORY_COLUMNS) for finding in self.findings)
+        rows = pl.concat(finding.history[HISTORY_COLUMNS] for finding in self.findings)
         return rows.sort("machine", "bearing", "snapshot")
 
     @property
     def latest(self) -> pl.DataFrame:
         """Each bearing's last row of the history, worst first."""
-        return pl.concat(each.history.select(HISTORY_COLUMNS).tail(1) for each in self.findings)
+        return pl.concat(each.history[HISTORY_COLUMNS].tail(1) for each in self.findings)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -85,10 +86,8 @@ def assess_fleet(
     for tables in machines:
         machine = tables.machine
         histories = assess(machine, tables.features)
-        own = [
-            _finding(tables, opinions.fill(tables, history), opinions, now)
-            for history in histories.values()
-        ]
+        filled = opinions.fill(tables, histories)
+        own = [_finding(tables, history, opinions, now) for history in filled]
         findings += own
         problems += [
             f"{machine.name}, bearing {bearing.name} has no usable recording."
@@ -109,12 +108,12 @@ def _finding(
 ) -> Finding:
     last = history.row(-1, named=True)
     bearing = tables.machine.bearing(last["bearing"])
-    present = history.filter(period=last["period"])
-    running = present.filter(pl.col("clarity").is_not_null())
-    seen = running.row(-1, named=True) if running.height else last
-    episode = pl.col("condition").rle_id()
-    since = present.filter(episode == episode.max()).row(0, named=True)
-    found, advice = sentences(last, seen, since, running.height)
+    present = history[int(np.searchsorted(history["period"].to_numpy(), last["period"])) :]
+    running = np.flatnonzero(~np.isnan(present["clarity"].to_numpy()))
+    seen = present.row(int(running[-1]), named=True) if len(running) else last
+    earlier = np.flatnonzero((present["condition"] != last["condition"]).to_numpy())
+    since = present.row(int(earlier[-1]) + 1 if len(earlier) else 0, named=True)
+    found, advice = sentences(last, seen, since, len(running))
 
     if last["cause"] in ("impacts", "level") and seen["life_median_h"] is not None:
         found += f" Life left: {life_left(*(seen[column] for column in LIFE_COLUMNS))}."
@@ -151,7 +150,8 @@ def _kept_out(tables: MachineTables) -> list[str]:
 def _overdue(times: pl.Series, now: datetime) -> str | None:
     if not is_dated(times[-1]) or len(times) < 2:
         return None
-    gaps = times.tail(50).diff().drop_nulls().sort()
+    gaps = np.diff(times[-50:].to_numpy())
+    gaps = np.sort(gaps[~np.isnat(gaps)]).tolist()
     silence = now - times[-1]
     if silence <= max(LEAST_OVERDUE, OVERDUE_GAPS * gaps[len(gaps) * 3 // 4]):
         return None

@@ -2,9 +2,10 @@
 
 import polars as pl
 
+from pdm_core.datasets.columns import Columns
 from pdm_core.machine import Machine
 from pdm_core.monitor.blame import blame
-from pdm_core.monitor.evidence import gather
+from pdm_core.monitor.evidence import gather, snapshots_of
 from pdm_core.monitor.states import judge
 
 LIFE_COLUMNS = ("life_low_h", "life_median_h", "life_high_h")
@@ -17,6 +18,9 @@ HISTORY_COLUMNS = (
     "stage",
     "fault",
     *LIFE_COLUMNS,
+)
+UNANSWERED = pl.DataFrame(
+    schema={"stage": int, **dict.fromkeys(LIFE_COLUMNS, float), "damaged": bool}
 )
 
 
@@ -33,13 +37,15 @@ def assess(machine: Machine, features: pl.DataFrame) -> dict[str, pl.DataFrame]:
     rise       what `rise_limit` applies to, made of `band_rise` and `overall_rise`
     clarity    of the clearest impacts, at `impacts_hz`, beside `clarity_limit`
     """
-    rows = features.partition_by("bearing", as_dict=True)
-    everyone = [gather(b, rows[b.name,]) for b in machine.bearings if (b.name,) in rows]
+    snapshots = snapshots_of(features)
+    rows = dict(zip(snapshots, Columns.of(features).split("bearing"), strict=True))
+    everyone = [
+        gather(b, snapshots[b.name], rows[b.name]) for b in machine.bearings if b.name in rows
+    ]
     names = [evidence.bearing.name for evidence in everyone]
     return {
-        name: judge(evidence, blame(evidence, everyone), names).with_columns(
-            pl.lit(None, pl.Int64).alias("stage"),
-            *(pl.lit(None, pl.Float64).alias(column) for column in LIFE_COLUMNS),
+        name: judge(evidence, blame(evidence, everyone), names).hstack(
+            UNANSWERED.clear(len(evidence.snapshots))
         )
         for name, evidence in zip(names, everyone, strict=True)
     }

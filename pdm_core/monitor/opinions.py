@@ -1,5 +1,6 @@
 """What the trained champions say of a bearing, where they are fit to say anything."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pdm_core.datasets.columns import Columns
 from pdm_core.errors import InputError
 from pdm_core.lake import MachineTables
 from pdm_core.monitor.history import LIFE_COLUMNS
@@ -18,6 +20,7 @@ ANSWERS: dict[Task, tuple[str, ...]] = {
     "stage": ("stage",),
     "life": LIFE_COLUMNS,
 }
+ROW = ("bearing", "snapshot")
 
 
 class Opinions:
@@ -27,26 +30,36 @@ class Opinions:
         self._kinds = cache(champions.kinds)
         self._load: Callable[[Task, str], Any] = cache(champions.load)
 
-    def fill(self, tables: MachineTables, history: pl.DataFrame) -> pl.DataFrame:
-        """Put `damaged`, `stage` and the life into one bearing's history; null where unfit."""
-        machine, name = tables.machine, history["bearing"][0]
-        history = history.with_columns(damaged=pl.lit(None, pl.Boolean))
-        if not any(self._kinds(task) for task in ANSWERS):
-            return history
-        own = tables.features.filter(bearing=name)
-        for rows in own.with_columns(rate=pl.col("sample_rate_hz").round()).partition_by("rate"):
-            kind = machine.kind(machine.bearing(name), rows["rate"][0])
+    def fill(self, tables: MachineTables, histories: dict[str, pl.DataFrame]) -> list[pl.DataFrame]:
+        """Put `damaged`, `stage` and the life into a machine's histories; null where unfit."""
+        machine = tables.machine
+        served = {kind for task in ANSWERS for kind in self._kinds(task)}
+        if not served:
+            return list(histories.values())
+        # Bearings of one kind are answered together, and each of their sample rates by itself.
+        features = Columns.of(tables.features.with_columns(rate=pl.col("sample_rate_hz").round()))
+        places: dict[str, list[np.ndarray]] = defaultdict(list)
+        for bearing in features.split("bearing"):
+            for rows in bearing.split("rate"):
+                kind = machine.kind(machine.bearing(rows["bearing"][0]), rows["rate"][0])
+                places[kind].append(rows.at)
+        if not served & places.keys():
+            return list(histories.values())
+        history = pl.concat(histories.values()).lazy()
+        for kind in sorted(served & places.keys()):
+            own = tables.features[np.concatenate(places[kind])]
             for task, columns in ANSWERS.items():
                 if kind in self._kinds(task):
                     champion = self._load(task, kind)
-                    answers = rows.select("snapshot").hstack(champion.answers(rows).select(columns))
-                    answers = answers.filter(champion.knows_speed(rows["rpm"].to_numpy()))
-                    history = history.update(answers.unique("snapshot"), on="snapshot")
+                    answers = own[ROW].hstack(champion.answers(own)[columns]).lazy()
+                    known = answers.filter(pl.Series(champion.knows_speed(own["rpm"].to_numpy())))
+                    history = history.update(known.unique(ROW), on=ROW)
         # The models know nothing of neighbours, and would grade the damage that a bearing hears.
         is_own = pl.col("hears").is_null() | (pl.col("condition") == "alarm")
-        return history.with_columns(
+        filled = history.with_columns(
             pl.when(is_own).then(name).alias(name) for names in ANSWERS.values() for name in names
         )
+        return filled.collect().partition_by("bearing")
 
     def describe(self, tables: MachineTables, row: dict[str, Any]) -> dict[str, str]:
         """For one row of a filled history: each task's answer in words, or why there is none."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from pdm_core.datasets.columns import coded
 from pdm_core.features.impacts import Origin
 from pdm_core.machine import PARTS
 from pdm_core.monitor.blame import NOBODY, Blame
@@ -14,6 +15,11 @@ LEARNING = 8  # running snapshots
 RARE = np.timedelta64(6, "h")  # readings this far apart are too dear to wait for many
 WATCH_HELD = 6  # snapshots after its last cause
 VOTERS = 12  # the latest snapshots, which name the part
+STATES = ("alarm", "watch", "learning", "healthy", "stopped", "bad_data")
+ALARM, WATCH, STILL_LEARNING, HEALTHY, STOPPED, BAD_DATA = range(len(STATES))
+CAUSES = ("impacts", "level", "neighbour", "shaft")
+IMPACTS, LEVEL, NEIGHBOUR, SHAFT = range(len(CAUSES))
+NONE = -1  # a null, among the codes of any column
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class Run:
 
     def count(self, flags: np.ndarray, last: int | np.ndarray) -> np.ndarray:
         """How many of the last few snapshots have a flag."""
-        total = np.r_[0, np.cumsum(flags)]
+        total = np.concatenate([[0], np.cumsum(flags)])
         return total[1:] - total[np.maximum(self.first, np.arange(1, len(flags) + 1) - last)]
 
     def ever(self, flags: np.ndarray) -> np.ndarray:
@@ -55,22 +61,27 @@ def judge(evidence: Evidence, blamed: Blame, names: list[str]) -> pl.DataFrame:
     first = np.searchsorted(period[at], period[at])
     # One long gap is a weekend; two in a row are a route.
     run = Run(first, is_far & (np.r_[False, is_far[:-1]] | (np.arange(len(at)) - first == 1)))
-    verdicts = _verdicts(evidence, blamed, at, run).with_columns(
-        pl.col("hears").replace_strict(dict(enumerate(names)), default=None, return_dtype=pl.String)
-    )
+    verdicts = _verdicts(evidence, blamed, at, run)
 
     # A stop changes nothing: the latest verdict of the same period stands.
     latest = np.cumsum(is_running) - 1
     stands = (latest >= 0) & (np.r_[period[at], 0][latest] == period)
-    carried = verdicts.select(pl.all().gather(pl.Series(latest).set(pl.Series(~stands), None)))
-    gap = np.select(
-        [is_running, evidence.broken.any(axis=1), blamed.others_run],
-        ["", "stuck", "silent"],
-        "stop",
-    )
-    condition, gap_column = pl.col("condition"), pl.col("gap")
-    is_calm = condition.is_in(["learning", "healthy"])
-    changes, clarity = evidence.changes, np.nan_to_num(evidence.clarity, nan=-1)
+    carried = np.full((len(verdicts), len(period)), NONE)
+    carried[:, stands] = verdicts[:, latest[stands]]
+    condition, cause, fault, hears, sensor_lost = carried
+    condition[~stands] = STILL_LEARNING
+    is_broken = evidence.broken.any(axis=1)
+    gaps = {
+        "stuck": ~is_running & is_broken,
+        "silent": ~is_running & blamed.others_run,
+        "stop": ~is_running,
+        "narrow": (cause == NONE) & evidence.is_narrow,
+        "short": (cause == NONE) & evidence.is_short,
+    }
+    flags = np.array(list(gaps.values()))
+    gap = np.where(flags.any(axis=0), flags.argmax(axis=0), NONE)
+    why = np.where(gap == list(gaps).index("stop"), STOPPED, BAD_DATA)
+    changes, clarity = evidence.changes, np.fmax(evidence.clarity, -1)
     clearest = (np.arange(len(clarity)), clarity.argmax(axis=1))
     measures = {
         "rise": changes.rise,
@@ -83,26 +94,23 @@ def judge(evidence: Evidence, blamed: Blame, names: list[str]) -> pl.DataFrame:
         "shaft_rise": changes.shaft_rise,
         "shaft_order": changes.shaft_order,
     }
-    return (
-        evidence.snapshots.hstack(carried)
-        .with_columns(
+    return evidence.snapshots.hstack(
+        [
+            coded("state", STATES, np.where(gap == NONE, condition, why)),
+            coded("condition", STATES, condition),
+            coded("cause", CAUSES, cause),
+            coded("gap", gaps, gap),
+            coded("fault", PARTS, fault),
+            coded("hears", names, hears),
+            pl.Series("sensor_lost", sensor_lost > 0),
+            pl.Series("period", period),
             *(pl.Series(name, values, nan_to_null=True) for name, values in measures.items()),
-            condition.fill_null("learning"),
-            period=period,
-            gap=pl.Series(gap).replace("", None),
-        )
-        .with_columns(gap=gap_column.fill_null(pl.when(is_calm).then("limit")))
-        .with_columns(
-            state=pl.when(gap_column.is_null())
-            .then(condition)
-            .when(gap_column == "stop")
-            .then(pl.lit("stopped"))
-            .otherwise(pl.lit("bad_data"))
-        )
+        ]
     )
 
 
-def _verdicts(evidence: Evidence, blamed: Blame, at: np.ndarray, run: Run) -> pl.DataFrame:
+def _verdicts(evidence: Evidence, blamed: Blame, at: np.ndarray, run: Run) -> np.ndarray:
+    """The codes of each running snapshot's condition, cause, fault, hears and sensor_lost."""
     changes = evidence.changes
     is_own = (evidence.clarity[at] >= 1) & ~blamed.impacts_heard[at]
     has_grown = (is_own & (changes.growth[at] >= 1)).any(axis=1)
@@ -115,33 +123,24 @@ def _verdicts(evidence: Evidence, blamed: Blame, at: np.ndarray, run: Run) -> pl
     lines = 2 * run.count(has_lines, 5) > np.minimum(run.age + 1, 5)
     lines |= (run.count(has_grown, 3) >= 2) | (run.rare & (has_lines | has_grown))
     causes = {  # the most serious first
-        ("alarm", "impacts"): run.ever(grown),
-        ("alarm", "level"): run.ever(run.count(is_loud & level_is_own, 3) == 3),
-        ("watch", "impacts"): run.held(lines),
-        ("watch", "level"): run.held(run.lasting(evidence.is_raised[at] & level_is_own)),
-        ("watch", "neighbour"): run.held(
-            run.lasting(blamed.in_doubt[at] | is_loud & ~level_is_own)
-        ),
-        ("watch", "shaft"): run.held(run.lasting(changes.shaft_rise[at] > 0)),
-        ("learning", None): run.age < LEARNING,
-        ("healthy", None): np.ones(len(at), dtype=bool),
+        (ALARM, IMPACTS): run.ever(grown),
+        (ALARM, LEVEL): run.ever(run.count(is_loud & level_is_own, 3) == 3),
+        (WATCH, IMPACTS): run.held(lines),
+        (WATCH, LEVEL): run.held(run.lasting(evidence.is_raised[at] & level_is_own)),
+        (WATCH, NEIGHBOUR): run.held(run.lasting(blamed.in_doubt[at] | is_loud & ~level_is_own)),
+        (WATCH, SHAFT): run.held(run.lasting(changes.shaft_rise[at] > 0)),
+        (STILL_LEARNING, NONE): run.age < LEARNING,
+        (HEALTHY, NONE): np.ones(len(at), dtype=bool),
     }
     chosen = np.argmax(list(causes.values()), axis=0)
-    conditions, reasons = zip(*causes, strict=True)
-    is_damaged = chosen <= list(causes).index(("watch", "impacts"))
+    condition, cause = np.array(list(causes))[chosen].T
+    is_damaged = chosen <= list(causes).index((WATCH, IMPACTS))
     source = blamed.source[at]
     last_heard = np.maximum.accumulate(np.where(source != NOBODY, np.arange(len(at)), 0))
     hears = run.count(source != NOBODY, VOTERS) >= np.minimum(run.age + 1, np.where(run.rare, 1, 3))
     part = _part(np.where(is_own, evidence.origin[at], np.nan), is_damaged, run)
-    return pl.DataFrame(
-        {
-            "condition": pl.Series(conditions).gather(chosen),
-            "cause": pl.Series(reasons).gather(chosen),
-            "fault": pl.Series([*PARTS, None]).gather(part),
-            "hears": np.where(hears, source[last_heard], NOBODY),
-            "sensor_lost": ~evidence.running[at].all(axis=1),
-        }
-    )
+    heard = np.where(hears, source[last_heard], NOBODY)
+    return np.array([condition, cause, part, heard, ~evidence.running[at].all(axis=1)])
 
 
 def _part(origins: np.ndarray, is_damaged: np.ndarray, run: Run) -> np.ndarray:
@@ -154,4 +153,4 @@ def _part(origins: np.ndarray, is_damaged: np.ndarray, run: Run) -> np.ndarray:
     is_named = is_damaged & (most >= needed) & (3 * most >= 2 * votes.sum(axis=0))
     is_fresh = is_named | ~is_damaged | (run.age == 0)
     decided = np.maximum.accumulate(np.where(is_fresh, np.arange(len(most)), 0))
-    return np.where(is_named, votes.argmax(axis=0), len(PARTS))[decided]
+    return np.where(is_named, votes.argmax(axis=0), NONE)[decided]

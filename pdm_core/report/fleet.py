@@ -1,8 +1,11 @@
 """The fleet's part of the report: worst first, each bearing with its evidence."""
 
+from functools import lru_cache
+from itertools import groupby
+
 from pdm_core.monitor.fleet import Finding, Fleet
 from pdm_core.monitor.wording import PART_NAMES, moment
-from pdm_core.report.fleet_charts import HEIGHT, WIDTH, charts
+from pdm_core.report.fleet_charts import HEIGHT, WIDTH, Chart, charts
 from pdm_core.report.page import Section, render
 
 OPENED = 3  # the evidence of the other bearings is a click away, which keeps the page quick
@@ -18,19 +21,30 @@ MODEL_NAMES = {
 def fleet_section(fleet: Fleet) -> Section:
     simulated = all(finding.tables.machine.simulated for finding in fleet.findings)
     section = Section(name="fleet", title="Fleet", simulated=simulated)
+    drawn = _charts_by_name(fleet)
     bearings = [
         {
             "finding": finding,
             "is_open": place < OPENED and (finding.status == "alarm" or place == 0),
             "facts": _facts(finding),
             "models": _models(finding),
-            "charts": charts(finding),
+            "charts": drawn[finding.name],
         }
         for place, finding in enumerate(fleet.findings)
     ]
     layout = {"width": WIDTH, "height": HEIGHT, "shown_problems": SHOWN_PROBLEMS}
     section.add(render("fleet.html", fleet=fleet, bearings=bearings, **layout))
     return section
+
+
+def _charts_by_name(fleet: Fleet) -> dict[str, list[Chart]]:
+    """Machine by machine, so that a recording is read once for all its bearings, and let go."""
+    drawn = {}
+    in_order = sorted(fleet.findings, key=lambda finding: finding.tables.machine.name)
+    for tables, findings in groupby(in_order, key=lambda finding: finding.tables):
+        signals = lru_cache(maxsize=1)(tables.signals)
+        drawn |= {finding.name: charts(finding, signals) for finding in findings}
+    return drawn
 
 
 def _facts(finding: Finding) -> dict[str, str]:

@@ -1,12 +1,13 @@
 """The fleet report's charts as SVG geometry. Matplotlib would take a minute for 200 bearings."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
-from matplotlib.ticker import MaxNLocator
 
+from pdm_core.datasets.columns import Columns
 from pdm_core.features.condition import in_g
 from pdm_core.features.impacts import find_impacts
 from pdm_core.features.modulation import modulations
@@ -18,6 +19,9 @@ from pdm_core.monitor.wording import moment
 WIDTH, HEIGHT = 440, 130
 COLUMNS = 220  # of the plot; each keeps its lowest and highest value
 MARKED_HARMONICS = 3
+MOST_TICK_GAPS = 5
+
+Signals = Callable[[str], dict[tuple[str, str], np.ndarray]]  # see `MachineTables.signals`
 
 
 @dataclass
@@ -53,7 +57,8 @@ class Chart:
             starts = np.flatnonzero(np.diff(x * COLUMNS // WIDTH, prepend=-1))
             extremes = [np.maximum.reduceat(y, starts), np.minimum.reduceat(y, starts)]
             x, y = x[starts].repeat(2), np.column_stack(extremes).ravel()
-        is_level = np.r_[False, (y[1:-1] == y[:-2]) & (y[1:-1] == y[2:]), False][: len(y)]
+        is_level = np.zeros(len(y), dtype=bool)
+        is_level[1:-1] = (y[1:-1] == y[:-2]) & (y[1:-1] == y[2:])
         points = np.column_stack([x, y])[~is_level].ravel().tolist()
         # A lone point is drawn twice, so that it shows as a dot.
         self.lines.append((style, " ".join(map(str, points * 2 if len(x) == 1 else points))))
@@ -75,18 +80,23 @@ class Chart:
 
 
 def _round_values(low: float, high: float) -> np.ndarray:
-    values = np.array(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)).round(12) + 0.0
+    """Multiples of 1, 2 or 5 times a power of ten. Matplotlib's locator takes long to import."""
+    least = (high - low) / MOST_TICK_GAPS or 1
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * (1 - 1e-9))
+    values = (step * np.arange(math.floor(low / step), high / step + 1)).round(12) + 0.0
     return values[(values >= low) & (values <= high)]
 
 
-def charts(finding: Finding) -> list[Chart]:
+def charts(finding: Finding, signals: Signals | None = None) -> list[Chart]:
+    """`signals` stands in for the machine's own, so that its bearings can share one reading."""
     history = finding.history
     levels = {"faint": "overall_rise", "limit": "rise_limit", "data": "band_rise"}
     level = _trend(history, levels, "Vibration, times its baseline")
     level.legend = {"data": "median band", "limit": "its alarm limit", "faint": "overall"}
     lines = _trend(history, {"limit": "clarity_limit", "data": "clarity"}, "Repeating impacts")
     lines.legend = {"data": "clarity", "limit": "its alarm limit", "base": "clear from 1"}
-    drawn = [level, lines, *_latest(finding)]
+    drawn = [level, lines, *_latest(finding, signals or finding.tables.signals)]
     return [chart for chart in drawn if chart.lines]
 
 
@@ -94,19 +104,21 @@ def _trend(history: pl.DataFrame, columns: dict[str, str], title: str) -> Chart:
     """`columns` are by style."""
     has_times = not history["time"].has_nulls()
     x = history["time" if has_times else "snapshot"].to_physical().to_numpy().astype(float)
-    values = history.select(columns.values()).to_numpy().ravel()
+    values = Columns.of(history).matrix(columns.values()).ravel()
     low, high = np.fmin.reduce(values, initial=0.6), np.fmax.reduce(values, initial=4)
     chart = Chart(title, (x[0], x[-1]), (max(0.1, low / 1.1), high * 1.2), logarithmic=True)
     if np.isnan(values).all():
         return chart
-    runs = history["state"].rle().struct.unnest()
-    ends = runs["len"].cum_sum().to_numpy().astype(int)
+    states = history["state"].to_numpy()
+    starts = np.flatnonzero(np.concatenate([[True], states[1:] != states[:-1]]))
     # A state reaches halfway to the next recording, so that a last one shows too.
-    edges = chart.x(np.r_[x[0], (x[:-1] + x[1:]) / 2, x[-1]][np.r_[0, ends]])
+    edges = chart.x(np.append((x[starts] + x[np.maximum(starts - 1, 0)]) / 2, x[-1]))
     for state in ("stopped", "bad_data", "watch", "alarm"):
+        if not len(runs := np.flatnonzero(states[starts] == state)):
+            continue
         # By pixel, so that thousands of short stops do not make thousands of shapes.
         is_covered = np.zeros(WIDTH + 1, dtype=bool)
-        for run in np.flatnonzero(runs["value"].to_numpy() == state):
+        for run in runs:
             is_covered[edges[run] : edges[run + 1] + (state in ("watch", "alarm"))] = True
         turns = np.flatnonzero(np.diff(is_covered, prepend=False, append=False)).reshape(-1, 2)
         chart.shades += [(state, left, right - left) for left, right in turns.tolist()]
@@ -119,12 +131,17 @@ def _trend(history: pl.DataFrame, columns: dict[str, str], title: str) -> Chart:
     return chart
 
 
-def _latest(finding: Finding) -> list[Chart]:
+def _latest(finding: Finding, signals: Signals) -> list[Chart]:
     """The envelope spectrum and the waveform of the channel with the clearest impacts."""
     seen, machine, orders = finding.seen, finding.tables.machine, finding.bearing.fault_orders
-    rows = finding.tables.features.filter(bearing=seen["bearing"], snapshot=seen["snapshot"])
-    row = rows.sort("impacts_1_clarity").row(-1, named=True)
-    samples = finding.tables.signals(seen["file"])[seen["bearing"], row["channel"]]
+    features = finding.tables.features
+    rows = [
+        features.row(at, named=True)
+        for at in np.flatnonzero(features["snapshot"].to_numpy() == seen["snapshot"]).tolist()
+        if features["bearing"][at] == seen["bearing"]
+    ]
+    row = max(reversed(rows), key=lambda row: row["impacts_1_clarity"] or 0)
+    samples = signals(seen["file"])[seen["bearing"], row["channel"]]
     rate_hz, shaft_hz = row["sample_rate_hz"], (row["rpm"] or 0) / 60
 
     centred = samples - samples.mean()

@@ -5,6 +5,8 @@ import tempfile
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from pdm_core.tasks.predictor import Predictor, Task, load_predictor
 from pdm_core.tracking.store import Store
@@ -30,8 +32,13 @@ class Champions:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def register(self, predictor: Predictor, profile: str, run_id: str) -> str:
-        """Register a model, promote it if its profile allows, and say what happened."""
+    def register(
+        self, predictor: Predictor, profile: str, run_id: str, contested: bool = False
+    ) -> str:
+        """Register a model, promote it if its profile allows, and say what happened.
+
+        A `contested` one has beaten its kind's champion, and takes no alias from another model.
+        """
         client, name = self._store.client, f"bearing-{predictor.task}"
         if not client.search_registered_models(f"name = '{name}'"):
             client.create_registered_model(name)
@@ -44,16 +51,23 @@ class Champions:
             else client.create_model_version(name, self._upload(predictor, run_id), run_id, tags)
         )
         holders = self._aliases(predictor.task)
-        won = []
-        for alias in (f"champion-{predictor.kind}", "champion"):
+        own = f"champion-{predictor.kind}"
+        won: list[str] = []
+        # The kind's alias moves last: until then, a killed run is taken up again.
+        for alias in ("champion", own):
+            if contested and holders.get(alias) != holders.get(own):
+                continue
             holder = client.get_model_version(name, holders[alias]) if alias in holders else entry
             if PROFILE_RANK[profile] >= PROFILE_RANK[holder.tags.get("profile", "default")]:
                 client.set_registered_model_alias(name, alias, entry.version)
-                won.append(f"@{alias}")
-        if f"@champion-{predictor.kind}" in won:
+                won.insert(0, f"@{alias}")
+        verdict = " and ".join(won) or "not promoted over a model of a higher profile"
+        if f"@{own}" in won:
             # This outlasts the alias, which is how a rollback is recognised.
             client.set_model_version_tag(name, entry.version, PROMOTED, "true")
-        verdict = " and ".join(won) or "not promoted over a model of a higher profile"
+            if str(holders.get(own, entry.version)) != str(entry.version):
+                verdict += f", in place of version {holders[own]}"
+                verdict += "" if contested else ", with which it was not compared"
         return f"{name} version {entry.version} is {verdict}"
 
     def kinds(self, task: Task) -> list[str]:
@@ -80,9 +94,14 @@ class Champions:
             yield number, self._load(task, number)
 
     def _load(self, task: Task, number: str) -> Predictor:
+        name = f"bearing-{task}"
+        query = "SELECT source FROM model_versions WHERE name = ? AND version = ?"
+        for (source,) in self._store.read(query, name, number) or ():
+            if (address := urlsplit(source)).scheme == "file":
+                return load_predictor(Path(url2pathname(address.path), "artifacts", WEIGHTS))
         from mlflow.artifacts import download_artifacts
 
-        source = self._store.client.get_model_version(f"bearing-{task}", number).source
+        source = self._store.client.get_model_version(name, number).source
         with tempfile.TemporaryDirectory() as folder:
             uri = f"{source}/artifacts/{WEIGHTS}"
             path = download_artifacts(uri, dst_path=folder, tracking_uri=self._store.uri)
@@ -91,6 +110,9 @@ class Champions:
     def _aliases(self, task: Task) -> dict[str, str]:
         if not self._store.exists():
             return {}
+        query = "SELECT alias, version FROM registered_model_aliases WHERE name = ?"
+        if (rows := self._store.read(query, f"bearing-{task}")) is not None:
+            return {alias: str(number) for alias, number in rows}
         models = self._store.client.search_registered_models(f"name = 'bearing-{task}'")
         return dict(models[0].aliases) if models else {}
 

@@ -9,7 +9,7 @@ from contextlib import closing
 from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pdm_core.storage import replacing
 from pdm_core.workspace import Workspace
@@ -38,6 +38,20 @@ class Store:
 
     def exists(self) -> bool:
         return bool(self._chosen) or self._database.exists()
+
+    def read(self, query: str, *values: str) -> list[tuple[Any, ...]] | None:
+        """Query the workspace's own file; importing MLflow takes longer than a whole assessment.
+
+        None means "ask `client`": the store is elsewhere, or its tables are not as expected.
+        """
+        if self._chosen or not self._database.exists():
+            return None
+        try:
+            self._follow_a_move()
+            with closing(sqlite3.connect(self._database, timeout=60)) as database:
+                return database.execute(query, values).fetchall()
+        except sqlite3.OperationalError:
+            return None
 
     def check(self) -> None:
         """Fail at once; MLflow's client would retry a server that is down for minutes."""

@@ -1,0 +1,54 @@
+"""A frame's columns as NumPy arrays, for work that is done bearing by bearing.
+
+A Polars query takes a tenth of a millisecond however few its rows, and a fleet has many bearings.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The rows `at` of a frame. Each column is converted once, with NaN or NaT for null."""
+
+    frame: pl.DataFrame
+    at: np.ndarray
+    _arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame) -> Self:
+        return cls(frame, np.arange(frame.height))
+
+    def __len__(self) -> int:
+        return len(self.at)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._arrays:
+            self._arrays[name] = self.frame.get_column(name).to_numpy()
+        return self._arrays[name][self.at]
+
+    def matrix(self, names: Iterable[str]) -> np.ndarray:
+        """(rows, names), in Polars's memory order, so that sums round as they do on its arrays."""
+        return np.array([self[name] for name in names], float).T
+
+    def take(self, places: np.ndarray) -> Self:
+        return replace(self, at=self.at[places])
+
+    def split(self, name: str) -> list[Self]:
+        """The rows with each value of a column, in the order in which the values first appear."""
+        values = self[name]
+        if (values == values[:1]).all():
+            return [self] if len(values) else []
+        numbers: dict[object, int] = {}
+        groups = np.array([numbers.setdefault(value, len(numbers)) for value in values.tolist()])
+        order = np.argsort(groups, kind="stable")
+        return [self.take(own) for own in np.split(order, np.cumsum(np.bincount(groups))[:-1])]
+
+
+def coded(name: str, values: Iterable[object], codes: np.ndarray, dtype: type = str) -> pl.Series:
+    """The column whose rows are `values[code]`, and null for a code of -1."""
+    return pl.Series(name, choices := [*values, None], dtype)[codes % len(choices)]
