@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -67,11 +68,20 @@ class Network:
     def layer_outputs(self, sequences: np.ndarray) -> Iterator[np.ndarray]:
         """Each layer's output, pooled over the steps: (sequences, units)."""
         steps = np.ascontiguousarray(sequences.transpose(1, 0, 2), np.float32)
-        for kernel, bias in zip(self.weights[:-2:2], self.weights[1:-2:2], strict=True):
+        for kernel, bias in self._halved_layers:
             steps = _lstm_layer(steps, kernel, bias)
             if self.settings.relu:
                 steps = np.maximum(steps, 0)
             yield steps[-1] if self.settings.pooling == "last" else steps.mean(axis=0)
+
+    @cached_property
+    def _halved_layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """sigmoid(z) = (1 + tanh(z / 2)) / 2, so with halved weights one tanh serves all gates."""
+        layers = []
+        for kernel, bias in zip(self.weights[:-2:2], self.weights[1:-2:2], strict=True):
+            scale = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), len(bias) // 4)
+            layers.append((kernel * scale, bias * scale))
+        return layers
 
     def to_keras(self) -> keras.Model:
         """An ordinary Keras model with these weights and the same outputs."""
@@ -98,20 +108,22 @@ class Network:
 def _lstm_layer(steps: np.ndarray, kernel: np.ndarray, bias: np.ndarray) -> np.ndarray:
     length, count, below = steps.shape
     width = len(bias) // 4
-    # sigmoid(z) = (1 + tanh(z / 2)) / 2, so one vectorised tanh serves all four gates.
-    scale = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), width)
-    shift = 1 - scale
-    driven = (steps.reshape(-1, below) @ kernel[:below] + bias).reshape(length, count, -1)
+    driven = steps.reshape(-1, below) @ kernel[:below]
+    driven += bias
     outputs = np.empty((length, count, width), np.float32)
-    cell = np.zeros((count, width), np.float32)
-    for step, gates in enumerate(driven):
+    cell = np.zeros((count, width), driven.dtype)
+    # Each gate gets a block of memory to itself, where NumPy's loops run unbroken.
+    gates = np.empty((4, count, width), driven.dtype)
+    admit, keep, candidate, emit = gates
+    for step, sums in enumerate(driven.reshape(length, count, -1)):
         if step:
-            gates += outputs[step - 1] @ kernel[below:]
-        gates *= scale
-        np.tanh(gates, out=gates)
-        gates *= scale
-        gates += shift
-        admit, keep, candidate, emit = gates.reshape(count, 4, width).transpose(1, 0, 2)
-        cell = keep * cell + admit * candidate
-        np.multiply(emit, np.tanh(cell), out=outputs[step])
+            sums += outputs[step - 1] @ kernel[below:]
+        gates[:] = np.tanh(sums, out=sums).reshape(count, 4, width).transpose(1, 0, 2)
+        for sigmoids in (gates[:2], emit):
+            sigmoids *= 0.5
+            sigmoids += 0.5
+        cell *= keep
+        admit *= candidate
+        cell += admit
+        np.multiply(emit, np.tanh(cell, out=candidate), out=outputs[step])
     return outputs

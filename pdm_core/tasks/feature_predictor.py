@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
-from pdm_core.datasets import activity
+from pdm_core.datasets.activity import COLUMNS, judgeable
 from pdm_core.errors import InputError
 from pdm_core.tasks.predictor import Predictor, as_table
 
@@ -19,9 +20,21 @@ KEYS = ("machine", "bearing", "snapshot")
 
 
 class FeaturePredictor(Predictor):
+    @property
+    @abstractmethod
+    def measures(self) -> tuple[str, ...]:
+        """The columns that its networks' inputs are made of."""
+
     def predict(self, frame: pd.DataFrame | pl.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
-        table = as_table(frame)
-        return self.answers_or_refusal(pl.from_pandas(table)).to_pandas().set_axis(table.index)
+        import pandas as pd
+
+        if isinstance(frame, pl.DataFrame):
+            features, index = frame, None
+        else:
+            table = as_table(frame)
+            features, index = self.features_of(table), table.index
+        answers = self.answers_or_refusal(features)
+        return pd.DataFrame({column.name: column.to_numpy() for column in answers}, index)
 
     @abstractmethod
     def answers(self, features: pl.DataFrame) -> pl.DataFrame:
@@ -31,19 +44,41 @@ class FeaturePredictor(Predictor):
         """For a caller who can be told to pass other rows."""
         return self.answers(features)
 
-
-def checked(features: pl.DataFrame, inputs: Iterable[str]) -> pl.DataFrame:
-    """The frame with the lake's types, which JSON loses, or an error that says what it lacks."""
-    needed = dict.fromkeys([*KEYS, *activity.COLUMNS, *inputs])
-    if missing := [name for name in needed if name not in features.columns]:
-        raise InputError(
-            f"the frame lacks the columns {missing}; pass rows of Workspace.features()"
+    def features_of(self, table: pd.DataFrame) -> pl.DataFrame:
+        """Those of the needed columns that a table has. Its floats cross over as one block."""
+        types = dict(zip(table.columns.tolist(), table.dtypes.tolist(), strict=True))
+        given = [name for name in self._needed if name in types]
+        floats = [name for name in given if types[name] == np.float64]
+        block = dict(zip(floats, table[floats].to_numpy(float).T, strict=True))
+        return pl.DataFrame(
+            [
+                pl.Series(name, block[name], nan_to_null=True)
+                if name in block
+                else pl.from_pandas(table[name])
+                for name in given
+            ]
         )
-    if features.schema["time"] == pl.String:
-        features = features.with_columns(pl.col("time").str.to_datetime())
-    elif features.schema["time"].is_numeric() and features["time"].count():
-        raise InputError("the column time holds numbers; pass datetimes, or ISO 8601 text")
-    return features.cast(dict.fromkeys(inputs, pl.Float64))
+
+    def checked(self, features: pl.DataFrame) -> pl.DataFrame:
+        """The columns it needs, in the lake's types, or an error that says what the frame lacks."""
+        given = set(features.columns)
+        if missing := [name for name in self._needed if name not in given]:
+            raise InputError(
+                f"the frame lacks the columns {missing}; pass rows of Workspace.features()"
+            )
+        features = judgeable(features[self._needed], self.measures)
+        times = features["time"]
+        if times.dtype.is_temporal():
+            return features
+        if times.dtype == pl.String:
+            return features.with_columns(pl.col("time").str.to_datetime())
+        if times.count():
+            raise InputError("the column time holds numbers; pass datetimes, or ISO 8601 text")
+        return features.with_columns(time=pl.lit(None, pl.Datetime))
+
+    @property
+    def _needed(self) -> list[str]:
+        return list(dict.fromkeys([*KEYS, *COLUMNS, *self.measures]))
 
 
 def follows_on() -> pl.Expr:
@@ -53,4 +88,10 @@ def follows_on() -> pl.Expr:
 
 def for_each_row(features: pl.DataFrame, answered: pl.DataFrame) -> pl.DataFrame:
     """Spread each snapshot's answer over its channels' rows; null where it has none."""
-    return features.select(KEYS).join(answered, KEYS, "left", maintain_order="left").drop(KEYS)
+    return (
+        features[KEYS]
+        .lazy()
+        .join(answered.lazy(), KEYS, "left", maintain_order="left")
+        .drop(KEYS)
+        .collect()
+    )

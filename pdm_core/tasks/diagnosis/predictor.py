@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain, groupby
+from operator import length_hint
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from pdm_core.machine import Bearing, Machine
 from pdm_core.tasks.diagnosis.inputs import Inputs
 from pdm_core.tasks.diagnosis.signals import LONGEST_S, conditioned, spread
 from pdm_core.tasks.predictor import Predictor, Task, as_table
+from pdm_core.tasks.threads import on_all_cores
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +26,16 @@ RATE_TOLERANCE = 1e-3
 SAMPLES_READ = 2**17  # in windows spread over a long signal
 LARGEST = 1e12
 FAR_SPEED = 2  # times above or below those trained at
+SAMPLES_PER_PIECE = 2**18  # of a batch; enough to bury NumPy's overhead, and still in the cache
+
+
+class Recording(NamedTuple):
+    """As the caller gave it, unchecked."""
+
+    signal: Any
+    sample_rate_hz: Any
+    rpm: Any
+    place: str = ""  # begins the message of an error
 
 
 class Diagnosis(NamedTuple):
@@ -52,27 +65,49 @@ class DiagnosisPredictor(Predictor):
         frame = as_table(frame)
         if not {"signal", "sample_rate_hz"} <= set(frame.columns):
             raise InputError("expected a table with the columns signal and sample_rate_hz")
-        rows = []
-        for index, row in zip(frame.index, frame.to_dict("records"), strict=True):
-            rpm = None if pd.isna(row.get("rpm")) is True else row["rpm"]
-            try:
-                rows.append(self.diagnose(row["signal"], row["sample_rate_hz"], rpm))
-            except InputError as error:
-                raise InputError(f"row {index}: {error}") from None
-        return pd.DataFrame(rows, frame.index, Diagnosis._fields)
+        speeds = frame["rpm"].tolist() if "rpm" in frame else [None] * len(frame)
+        columns = (frame.index, frame["signal"].tolist(), frame["sample_rate_hz"].tolist(), speeds)
+        recordings = [
+            Recording(signal, rate, None if pd.isna(rpm) is True else rpm, f"row {index}: ")
+            for index, signal, rate, rpm in zip(*columns, strict=True)
+        ]
+        return pd.DataFrame(self._diagnoses(recordings), frame.index, Diagnosis._fields)
 
     def diagnose(
         self, signal: ArrayLike, sample_rate_hz: float, rpm: float | None = None
     ) -> Diagnosis:
         """The most probable label of one channel's samples, in the unit trained on."""
-        windows = self._windows(signal, _positive("sample_rate_hz", sample_rate_hz))
-        speed = self._speed(rpm)
+        return self._diagnoses([Recording(signal, sample_rate_hz, rpm)])[0]
+
+    def sequences(self, recordings: Sequence[Recording]) -> tuple[np.ndarray, list[int]]:
+        """The networks' inputs for every window, and how many windows each recording has."""
+        signals, speeds = [], []
+        for signal, rate, rpm, place in recordings:
+            try:
+                signals.append(self._checked(signal, _positive("sample_rate_hz", rate)))
+                speeds.append(self._speed(rpm))
+            except InputError as error:
+                raise InputError(f"{place}{error}") from None
+        windows: list[np.ndarray] = []
+        # An FFT of several rows takes a fraction of the time for each.
+        for (_, rate), alike in groupby(signals, key=lambda signal: (len(signal[0]), signal[1])):
+            windows.extend(self._windows(np.array([samples for samples, _ in alike]), rate))
+        counts = list(map(len, windows))
         # A model that was trained without speeds has no axis of orders to put one on.
-        speeds = np.full(len(windows), speed if self.rpm_range else np.nan)
-        sequences = self.inputs.of(windows, speeds)
-        shares = np.mean([network.predict(sequences) for network in self.networks], axis=(0, 1))
-        best = int(shares.argmax())
-        return Diagnosis(self.labels[best], self.faults[best], min(1.0, float(shares[best])))
+        known = np.repeat(speeds, counts) if self.rpm_range else np.full(sum(counts), np.nan)
+        return self.inputs.of(np.concatenate(windows), known), counts
+
+    def _diagnoses(self, recordings: Sequence[Recording]) -> list[Diagnosis]:
+        return list(chain.from_iterable(on_all_cores(self._piece, in_pieces(recordings))))
+
+    def _piece(self, recordings: Sequence[Recording]) -> list[Diagnosis]:
+        sequences, counts = self.sequences(recordings)
+        outputs = np.mean([network.predict(sequences) for network in self.networks], axis=0)
+        shares = np.add.reduceat(outputs, np.cumsum(counts) - counts) / np.c_[counts]
+        return [
+            Diagnosis(self.labels[best], self.faults[best], min(1.0, float(own[best])))
+            for own, best in zip(shares, shares.argmax(axis=1), strict=True)
+        ]
 
     def _speed(self, rpm: float | None) -> float:
         if rpm is None or (isinstance(rpm, float) and np.isnan(rpm)):
@@ -89,7 +124,8 @@ class DiagnosisPredictor(Predictor):
     def _takes(self, sample_rate_hz: float) -> bool:
         return sample_rate_hz >= self.sample_rate_hz * (1 - RATE_TOLERANCE)
 
-    def _windows(self, signal: ArrayLike, rate: float) -> np.ndarray:
+    def _checked(self, signal: ArrayLike, rate: float) -> tuple[np.ndarray, float]:
+        """The samples that are read, and the rate that they count as having."""
         try:
             samples = np.asarray(signal, float)
         except (TypeError, ValueError):
@@ -110,16 +146,34 @@ class DiagnosisPredictor(Predictor):
                 f"the signal is too short: {len(samples)} samples, and this model needs "
                 f"{needed} at {rate:g} Hz ({needed / rate:.2g} s)"
             )
-        if not (usable := np.abs(samples) < LARGEST).all():
-            where = usable.argmin()
+        if not -LARGEST < samples.min() <= samples.max() < LARGEST:
+            where = (np.abs(samples) < LARGEST).argmin()
             cause = "out of range" if np.isfinite(samples[where]) else "not finite"
             raise InputError(f"sample {where + 1} of the signal is {cause}: {samples[where]}")
         samples = samples[: max(needed, round(LONGEST_S * rate))]
         if samples.min() == samples.max():
             raise InputError("the signal is constant; is the sensor connected?")
-        every = sliding_window_view(conditioned(samples, rate, self.sample_rate_hz), length)
-        count = min(len(every) // (length // 2) + 2, max(8, SAMPLES_READ // length))
-        return every[spread(len(every), count)]
+        return samples, rate
+
+    def _windows(self, signals: np.ndarray, rate: float) -> np.ndarray:
+        """(signals, samples) to (signals, windows, samples)."""
+        length = self.inputs.window
+        every = sliding_window_view(conditioned(signals, rate, self.sample_rate_hz), length, axis=1)
+        places = every.shape[1]
+        count = min(places // (length // 2) + 2, max(8, SAMPLES_READ // length))
+        return every[:, spread(places, count)]
+
+
+def in_pieces(recordings: Sequence[Recording]) -> list[list[Recording]]:
+    pieces: list[list[Recording]] = []
+    room = 0
+    for recording in recordings:
+        if room <= 0:
+            pieces.append([])
+            room = SAMPLES_PER_PIECE
+        pieces[-1].append(recording)
+        room -= length_hint(recording.signal)
+    return pieces
 
 
 def _positive(name: str, value: Any) -> float:

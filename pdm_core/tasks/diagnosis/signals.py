@@ -1,5 +1,7 @@
 """One rate and one band for every signal, and the disturbances that we add on purpose."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import fft
 
@@ -10,13 +12,21 @@ LONGEST_S = 60  # of one recording; more of the same tells nothing new
 
 
 def conditioned(samples: np.ndarray, sample_rate_hz: float, target_hz: float) -> np.ndarray:
-    """The signal at a rate that is the same or lower, without its offset, in the common band."""
-    length = round(len(samples) * target_hz / sample_rate_hz)
-    centred = (samples - samples.mean(dtype=np.float64)).astype(np.float32)
-    spectrum = fft.rfft(centred, norm="forward")[: length // 2 + 1]
-    share = fft.rfftfreq(length, 0.5)
-    spectrum *= np.sin(np.pi / 2 * np.clip((BAND - share) / (BAND - FLAT_TO), 0, 1)) ** 2
+    """A signal, or a row for each, at the same or a lower rate, centred, in the common band."""
+    length = round(samples.shape[-1] * target_hz / sample_rate_hz)
+    centred = (samples - samples.mean(axis=-1, dtype=np.float64, keepdims=True)).astype(np.float32)
+    spectrum = fft.rfft(centred, norm="forward")[..., : length // 2 + 1]
+    taper = _taper(length)
+    spectrum[..., spectrum.shape[-1] - len(taper) :] *= taper
     return fft.irfft(spectrum, length, norm="forward")
+
+
+@lru_cache(maxsize=4)
+def _taper(length: int) -> np.ndarray:
+    """The gains of a spectrum's last bins, from where they fall below 1."""
+    share = fft.rfftfreq(length, 0.5)
+    left = (BAND - share[share > FLAT_TO]) / (BAND - FLAT_TO)
+    return np.sin(np.pi / 2 * np.clip(left, 0, 1)) ** 2
 
 
 def with_noise(

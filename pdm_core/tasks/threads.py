@@ -1,0 +1,34 @@
+"""A large batch of predictions on all cores. NumPy and SciPy release the GIL as they compute."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+REUSED_BYTES = 30 * 2**20  # just under the most that its threshold rises to; see mallopt(3)
+
+
+def on_all_cores(function: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
+    """Each piece's result, in order, on as many threads as BLAS may use (see OMP_NUM_THREADS)."""
+    blas, threads = _blas()
+    # These matrix products are too small to share: BLAS's own threads would mostly wait.
+    with blas.limit(limits=1):
+        if len(pieces) < 2:
+            return [function(piece) for piece in pieces]
+        # Once it has freed a block this large, glibc's malloc keeps smaller ones for reuse. Arrays
+        # that come fresh from the kernel for each piece take as long as the arithmetic on them.
+        np.empty(REUSED_BYTES, np.uint8)
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(function, pieces))
+
+
+@cache
+def _blas() -> tuple[ThreadpoolController, int | None]:
+    blas = ThreadpoolController().select(user_api="blas")
+    return blas, min((library["num_threads"] for library in blas.info()), default=os.cpu_count())
