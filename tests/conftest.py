@@ -9,6 +9,8 @@ import pdm_core.tracking  # noqa: F401
 from pdm_core import Workspace
 from pdm_core.lake import ingest
 
+for name in ("PDM_STORE", "PDM_SCHEDULER"):  # no test may reach a real cluster
+    os.environ.pop(name, None)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 

@@ -21,6 +21,8 @@ class Toy(Trial):
             print(self.value, file=log)
         if self.fate == "raise":
             raise ValueError(f"{self.value} is unlucky")
+        if self.fate == "disconnect":
+            raise ConnectionError("the store is down")
         if self.fate == "kill":
             os._exit(1)
         return Outcome({"score": self.value / 10}, {"loss": [3.0, 2.0, 1.0]})

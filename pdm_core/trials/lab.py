@@ -92,15 +92,23 @@ class Lab:
             return
         suspects = []
         title = f"{self.title}: {sum(map(len, jobs))} trials"
-        for job, results in self.workers.map(run_trials, jobs, title):
+        for job, results in self._map(jobs, title):
             if isinstance(results, Exception):
                 suspects += job
             else:
                 yield from zip(job, results, strict=True)
         # A trial that kills its worker takes along whatever was there: try each of those alone.
         for trial in suspects:
-            for _, alone in self.workers.map(run_trials, [[trial]], f"{self.title}: a second try"):
+            for _, alone in self._map([[trial]], f"{self.title}: a second try"):
                 yield trial, repr(alone) if isinstance(alone, Exception) else alone[0]
+
+    def _map(
+        self, jobs: list[list[Trial]], title: str
+    ) -> Iterator[tuple[list[Trial], list[Outcome | str] | Exception]]:
+        for job, results in self.workers.map(run_trials, jobs, title):
+            if isinstance(results, ConnectionError):
+                raise results  # going on without these trials would change the search's result
+            yield job, results
 
 
 def pack(trials: Sequence[Trial], workers: int) -> list[list[Trial]]:

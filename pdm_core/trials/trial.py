@@ -47,6 +47,8 @@ class Trial(Frozen):
     data: Dataset
     seed: int
     name: str = Field("", exclude=True)  # for the tracker only
+    # From a search that prunes: the validation loss to reach by each epoch, or stop.
+    bar: dict[int, float] = Field({}, exclude_if=lambda bar: not bar)
 
     @abstractmethod
     def run(self) -> Outcome:
@@ -69,6 +71,8 @@ def run_trials(trials: list[Trial]) -> list[Outcome | str]:
             started, clock = time.time(), time.perf_counter()
             try:
                 outcome = trial.run()
+            except ConnectionError:
+                raise  # the store is down, which says nothing about this trial
             except Exception as error:
                 results.append(f"{type(error).__name__}: {error}")
             else:

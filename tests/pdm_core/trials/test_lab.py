@@ -47,3 +47,8 @@ def test_jobs_hold_every_trial_once_longest_first(tmp_path_factory, costs, worke
     jobs = pack([first.model_copy(update={"seconds": cost}) for cost in costs], workers)
     assert [trial.seconds for job in jobs for trial in job] == sorted(costs, reverse=True)
     assert all(len(job) == 1 or sum(t.seconds for t in job) <= 2 * JOB_SECONDS for job in jobs)
+
+
+def test_a_store_that_is_down_stops_the_run_instead_of_costing_a_candidate(tmp_path):
+    with pytest.raises(ConnectionError, match="the store is down"):
+        Lab(tmp_path).attempt([toy(tmp_path, 1), toy(tmp_path, 2, fate="disconnect")])
