@@ -27,6 +27,7 @@ from tests.infra.compose import INFRA, compose_services
 LOOPBACK = "127.0.0.1"
 # `unshare` gives the command a mount table of its own, in which an empty folder covers $0.
 HIDING = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"']
+OWN_SETTINGS = ("AWS_", "DASK_", "MLFLOW_", "PDM_", "PG", "PREFECT_")
 _taken = set()
 
 
@@ -158,7 +159,8 @@ class Topology(ExitStack):
         )
 
     def _spawn(self, name, words, environment, **options):
-        inherited = {key: os.environ[key] for key in ("PATH", "LANG") if key in os.environ}
+        # The rest stays: OPENBLAS_CORETYPE, for one, decides the last digits of a score.
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(OWN_SETTINGS)}
         with (self.folder / f"{name}.log").open("w") as log:
             self.processes[name] = subprocess.Popen(
                 words,
