@@ -30,11 +30,12 @@ class RunPage:
 
     def link_study(self, name: str, address: str) -> None:
         if self.mlflow:
-            _link(address.replace(DEFAULT_UI, self.mlflow), f"MLflow run: {name}")
+            key = f"mlflow-{name.replace(' ', '-')}"
+            _link(address.replace(DEFAULT_UI, self.mlflow), key, f"MLflow run: {name}")
 
     def link_report(self) -> None:
         if self.report:
-            _link(self.report, "Latest report")
+            _link(self.report, "report", "Latest report")
 
     def summary(self) -> str:
         """Markdown, in which names of files, machines and labels stay text."""
@@ -113,7 +114,7 @@ def _addressed(workspace: Workspace, is_private: bool) -> RunPage:
     return page
 
 
-def _link(address: str, text: str) -> None:
+def _link(address: str, key: str, text: str) -> None:
     from prefect.artifacts import create_link_artifact
 
-    create_link_artifact(address, text, description=text)
+    create_link_artifact(address, text, key, text)
