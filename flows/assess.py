@@ -25,23 +25,25 @@ class AssessOptions(SourceOptions):
     )
 
 
-def report_fleet(session: Session, *sources: Path) -> Fleet:
+def report_fleet(session: Session, *sources: Path, announce: bool = False) -> Fleet:
     """Ingest and assess the machines in these folders, and write the history and the report."""
     earlier = len(session.ingests)
     machines = [tables for source in sources for tables in session.ingest(source)]
     broken = {name: why for each in session.ingests[earlier:] for name, why in each.broken.items()}
     fleet = assess_fleet(machines, session.champions, broken, datetime.now())
-    with replacing(session.workspace.reports / "history.parquet") as draft:
-        fleet.history.write_parquet(draft)
-    session.publish(fleet_section(fleet))
+    # A private server ends too soon to run automations, so the news waits for a lasting one.
+    try:
+        if announce and not session.is_private:
+            announce_alarms(fleet, session.workspace)
+    finally:  # neither the events nor the report may be lost to a failure of the other
+        with replacing(session.workspace.reports / "history.parquet") as draft:
+            fleet.history.write_parquet(draft)
+        session.publish(fleet_section(fleet))
     return fleet
 
 
 def assess(options: AssessOptions, session: Session) -> None:
-    fleet = report_fleet(session, options.source)
-    # A private server ends too soon to run automations, so the news waits for a lasting one.
-    if not session.is_private:
-        announce_alarms(fleet, session.workspace)
+    fleet = report_fleet(session, options.source, announce=True)
     if options.json:
         print(json.dumps(fleet.latest.to_dicts(), default=datetime.isoformat, indent=2))
     else:

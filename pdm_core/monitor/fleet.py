@@ -100,7 +100,7 @@ def assess_fleet(
             problems.append(f"{machine.name}: {newest.overdue}")
         else:
             problems += [f"{each.name}: {each.overdue}" for each in own if each.overdue]
-    return Fleet(sorted(findings, key=lambda finding: finding.rank), problems)
+    return Fleet(sorted(findings, key=lambda finding: finding.rank), problems + opinions.problems)
 
 
 def _finding(

@@ -1,7 +1,6 @@
 """What the trained champions say of a bearing, where they are fit to say anything."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -27,13 +26,35 @@ class Opinions:
     """Loads each champion once, however many bearings it serves."""
 
     def __init__(self, champions: Champions) -> None:
-        self._kinds = cache(champions.kinds)
-        self._load: Callable[[Task, str], Any] = cache(champions.load)
+        self._champions = champions
+        self._kinds = cache(self._read_kinds)
+        self._load = cache(self._read_champion)
+        self.problems: list[str] = []
+
+    # The states need no model, so no failure of the registry may hold back an alarm.
+    def _read_kinds(self, task: Task) -> list[str] | None:
+        try:
+            return self._champions.kinds(task)
+        except Exception as error:
+            self.problems.append(f"The {task} models could not be listed: {_first_line(error)}")
+            return None
+
+    def _read_champion(self, task: Task, kind: str) -> Any:
+        """None if there is none, or if it cannot be loaded."""
+        if kind not in (self._kinds(task) or ()):
+            return None
+        try:
+            return self._champions.load(task, kind)
+        except Exception as error:
+            self.problems.append(
+                f"The {task} model for {kind} could not be loaded: {_first_line(error)}"
+            )
+            return None
 
     def fill(self, tables: MachineTables, histories: dict[str, pl.DataFrame]) -> list[pl.DataFrame]:
         """Put `damaged`, `stage` and the life into a machine's histories; null where unfit."""
         machine = tables.machine
-        served = {kind for task in ANSWERS for kind in self._kinds(task)}
+        served = {kind for task in ANSWERS for kind in self._kinds(task) or ()}
         if not served:
             return list(histories.values())
         # Bearings of one kind are answered together, and each of their sample rates by itself.
@@ -49,8 +70,7 @@ class Opinions:
         for kind in sorted(served & places.keys()):
             own = tables.features[np.concatenate(places[kind])]
             for task, columns in ANSWERS.items():
-                if kind in self._kinds(task):
-                    champion = self._load(task, kind)
+                if champion := self._load(task, kind):
                     answers = own[ROW].hstack(champion.answers(own)[columns]).lazy()
                     known = answers.filter(pl.Series(champion.knows_speed(own["rpm"].to_numpy())))
                     history = history.update(known.unique(ROW), on=ROW)
@@ -70,21 +90,31 @@ class Opinions:
         task: Task
         for task in (*ANSWERS, "diagnosis"):
             kinds = self._kinds(task)
-            suited = [self._load(task, own_kind)] if own_kind in kinds else []
-            if task == "diagnosis":  # it resamples, so it also serves higher rates
-                champions = (self._load(task, kind) for kind in kinds)
-                suited = [each for each in champions if each.suits(machine, bearing, rate_hz)]
+            # The diagnosis model resamples, so it also serves higher rates.
+            wanted = [kind for kind in kinds or () if task == "diagnosis" or kind == own_kind]
+            loaded = [self._load(task, kind) for kind in wanted]
+            suited = [
+                each
+                for each in loaded
+                if each and (task != "diagnosis" or each.suits(machine, bearing, rate_hz))
+            ]
             fit = [each for each in suited if each.knows_speed(np.array([row["rpm"]], float))]
             if fit:
                 best = max(fit, key=lambda each: each.kind == own_kind)
                 said[task] = _answer(best, tables, row) + _caveat(best, machine.name)
             elif suited:
                 said[task] = f"not applied: the model knows {_speeds(suited[0])}"
+            elif kinds is None or not all(loaded):
+                said[task] = "not applied: the model could not be loaded"
             elif kinds:
                 said[task] = f"no model for this kind of machine ({own_kind})"
             else:
                 said[task] = "no model has been trained"
         return said
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
 
 
 def _caveat(champion: Predictor, machine: str) -> str:

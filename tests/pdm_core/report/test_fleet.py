@@ -163,3 +163,18 @@ def test_champions_answer_only_for_their_kind_of_machine_and_speed(ingested):
     }
     assert "1,700 to 1,900 rpm" in findings["fast", "1"].models["life"]
     assert "no model for this kind" in findings[HOSTILE, "1"].models["stage"]
+
+
+@pytest.mark.parametrize("failing", ["kinds", "load"])
+def test_a_champion_that_cannot_be_loaded_holds_back_no_alarm(ingested, no_champions, failing):
+    def fail(*_):
+        raise FileNotFoundError("predictor.npz is gone")
+
+    machines = [tables for tables in ingested.machines if tables.machine.name == "pump"]
+    pump = machines[0].machine
+    champions = OneKind(pump.kind(pump.bearings[0], RIG.sample_rate_hz))
+    setattr(champions, failing, fail)
+    fleet = assess_fleet(machines, champions, {}, NOW)
+    assert fleet.history.equals(assess_fleet(machines, no_champions, {}, NOW).history)
+    assert [problem.endswith("predictor.npz is gone") for problem in fleet.problems] == [True] * 4
+    assert set(fleet.findings[0].models.values()) == {"not applied: the model could not be loaded"}
