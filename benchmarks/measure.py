@@ -44,6 +44,7 @@ class Finished(NamedTuple):
     seconds: float
     peak_mib: float  # resident, summed over the process and its children; 0 unless watched
     stdout: str
+    largest_mib: float = 0  # of any one of those processes
 
 
 def run_module(
@@ -51,7 +52,7 @@ def run_module(
 ) -> Finished:
     """Time `python -m module arguments` as a whole command, which must exit with `status`."""
     command = [sys.executable, "-m", module, *map(str, arguments)]
-    started, peak = time.perf_counter(), 0
+    started, peak, largest = time.perf_counter(), 0, 0
     with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as child:
         while True:
             try:
@@ -60,7 +61,8 @@ def run_module(
             except subprocess.TimeoutExpired:
                 with suppress(psutil.Error):
                     family = [child, *child.children(recursive=True)]
-                    peak = max(peak, sum(member.memory_info().rss for member in family))
+                    sizes = [member.memory_info().rss for member in family]
+                    peak, largest = max(peak, sum(sizes)), max(largest, *sizes)
     if child.returncode != status:
         raise RuntimeError(f"{' '.join(command)} ended with {child.returncode}:\n{stderr}")
-    return Finished(time.perf_counter() - started, peak / 2**20, stdout)
+    return Finished(time.perf_counter() - started, peak / 2**20, stdout, largest / 2**20)
