@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from pydantic import Field
+
 from flows.runtime import Session, SourceOptions, TrainingOptions, main
 from pdm_core import InputError
 from pdm_core.datasets.lives import Life, finished_lives
@@ -18,12 +20,18 @@ TASKS: tuple[HealthTask, ...] = ("stage", "onset")
 class StagesOptions(TrainingOptions, SourceOptions):
     """Feature selection and the GA for the onset and stage models."""
 
+    frugal: bool = Field(
+        False, description="have the GA train only what promises most, and stop weak trials early"
+    )
+
 
 def stages(options: StagesOptions, session: Session) -> None:
-    train_stages(options.source, options, session)
+    train_stages(options.source, options, session, options.frugal)
 
 
-def train_stages(source: Path, options: TrainingOptions, session: Session) -> None:
+def train_stages(
+    source: Path, options: TrainingOptions, session: Session, frugal: bool = False
+) -> None:
     by_kind = _usable_lives(source, session.ingest(source), session)
     if options.profile == "paper":
         # The paper used one life; IMS Set 3 is of the same kind, and would otherwise join it.
@@ -34,9 +42,10 @@ def train_stages(source: Path, options: TrainingOptions, session: Session) -> No
     for lives in by_kind:
         data = health_dataset(lives, session.workspace.datasets)
         params = {"profile": options.profile, "seed": options.seed, "repeats": repeats}
+        params |= {"frugal": True} if frugal else {}
         results: dict[HealthTask, Studied] = {}
         for task in TASKS:
-            study = Study(lives, data, task, options.profile, options.seed, repeats)
+            study = Study(lives, data, task, options.profile, options.seed, repeats, frugal)
             with session.study(task, params | {"data": data.fingerprint}) as lab:
                 results[task] = study.run(lab)
             session.register(results[task].champion, options.profile)

@@ -135,15 +135,14 @@ def _floats(rank: int) -> tf.TensorSpec:
 _SHAPES = tf.TensorSpec([None, 2], tf.int32)
 
 
-def _traced(function: Callable[..., Any], *signature: object) -> Callable[..., Any]:
-    traced = tf.function(function, signature, autograph=False)
+class _Traced:
+    def __init__(self, function: Callable[..., Any], *signature: object) -> None:
+        self.graph = tf.function(function, signature, autograph=False)
 
-    def call(*arguments: object) -> Any:
+    def __call__(self, *arguments: object) -> Any:
         # The usual executor spends up to a tenth of the time on being ready for other threads.
         with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
-            return traced(*arguments)
-
-    return call
+            return self.graph(*arguments)
 
 
 @functools.cache
@@ -154,7 +153,7 @@ def outputs_function(structure: Structure) -> Callable[[Tensor, Tensor, Tensor],
         found = forward(structure, flat, shapes, steps).outputs
         return found if structure.has_quantiles else tf.nn.softmax(found)
 
-    return _traced(outputs, _floats(1), _SHAPES, _floats(3))
+    return _Traced(outputs, _floats(1), _SHAPES, _floats(3))
 
 
 @functools.cache
@@ -203,7 +202,7 @@ def epoch_function(structure: Structure) -> Callable[..., tuple[State, Tensor, T
         )
         return state, total / tf.cast(count, tf.float32), seen.concat()
 
-    return _traced(
+    return _Traced(
         epoch,
         State(_floats(1), _floats(1), _floats(1), _floats(0)),
         Batch(_floats(3), _floats(2), _floats(1)),

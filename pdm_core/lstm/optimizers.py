@@ -34,7 +34,9 @@ def _adam_in_place(state: State, slope: Tensor, rate: Tensor, decay: Tensor) -> 
     """TensorFlow's own kernel: three passes over the weights, not a dozen."""
     updates, handles = state.updates + 1, []
     for value in (state.flat * (1 - rate * decay), state.velocity, state.power):
-        handles.append(tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[None], shared_name=ANONYMOUS))
+        handles.append(
+            tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[None], shared_name=ANONYMOUS)
+        )
         tf.raw_ops.AssignVariableOp(resource=handles[-1], value=value)
     tf.raw_ops.ResourceApplyAdam(
         **dict(zip(("var", "m", "v"), handles, strict=True)),
@@ -46,7 +48,9 @@ def _adam_in_place(state: State, slope: Tensor, rate: Tensor, decay: Tensor) -> 
         epsilon=EPSILON,
         grad=slope,
     )
-    flat, velocity, power = (tf.raw_ops.ReadVariableOp(resource=h, dtype=tf.float32) for h in handles)
+    flat, velocity, power = (
+        tf.raw_ops.ReadVariableOp(resource=h, dtype=tf.float32) for h in handles
+    )
     return State(flat, velocity, power, updates)
 
 

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Generic, Protocol, TypeVar
 
 from pdm_core.errors import TrialError
+from pdm_core.search.pruning import Pruner
 from pdm_core.trials import Lab, Outcome, Trial
 
 Candidate = TypeVar("Candidate", bound=Hashable)
@@ -49,17 +50,21 @@ def run_search(
     trials_of: Callable[[Candidate], Sequence[Trial]],
     fitness_of: Callable[[list[Outcome]], float],
     round_name: str = "generation",
+    prune: bool = False,
 ) -> Searched[Candidate]:
     """Run a search to its end. A failed trial costs its candidate, not the search."""
     rounds: list[Round[Candidate]] = []
-    record = -math.inf
+    record, pruner = -math.inf, Pruner()
     while candidates := search.ask():
-        trials = {candidate: trials_of(candidate) for candidate in candidates}
+        limits = {"bar": pruner.bar() if prune else {}}
+        trials = {c: [t.model_copy(update=limits) for t in trials_of(c)] for c in candidates}
         with lab.group(f"{round_name} {len(rounds) + 1}") as inner:
             results = iter(inner.attempt([trial for own in trials.values() for trial in own]))
         latest: Round[Candidate] = Round({}, {})
         for candidate, own in trials.items():
             outcomes = [outcome for outcome in islice(results, len(own)) if outcome]
+            for outcome in outcomes:
+                pruner.add(outcome)
             fitness = fitness_of(outcomes) if len(outcomes) == len(own) else math.nan
             latest.fitness[candidate] = -math.inf if math.isnan(fitness) else fitness
             latest.metrics[candidate] = [] if math.isnan(fitness) else [o.metrics for o in outcomes]

@@ -46,9 +46,9 @@ class Trial(Frozen):
     protocol: str
     data: Dataset
     seed: int
-    name: str = Field("", exclude=True)  # for the tracker only
+    name: str = Field(default="", exclude=True)  # for the tracker only
     # From a search that prunes: the validation loss to reach by each epoch, or stop.
-    bar: dict[int, float] = Field({}, exclude_if=lambda bar: not bar)
+    bar: dict[int, float] = Field(default={}, exclude_if=lambda bar: not bar)
 
     @abstractmethod
     def run(self) -> Outcome:

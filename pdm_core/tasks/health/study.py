@@ -57,11 +57,13 @@ class Study:
     profile: str
     seed: int
     repeats: int
+    frugal: bool = False
 
     def run(self, lab: Lab) -> Studied:
         is_paper = self.profile == "paper"
         home: Protocol = "paper" if is_paper else "blocked"
-        tuner = Tuner(lab, self.data, self.task, home, BUDGETS[self.profile], self.seed)
+        budget = BUDGETS[self.profile].made_frugal() if self.frugal else BUDGETS[self.profile]
+        tuner = Tuner(lab, self.data, self.task, home, budget, self.seed)
         tuned = tuner.as_published(self.repeats) if is_paper else tuner.ours()
 
         recipes: dict[Protocol, list[Recipe]] = {"paper": [tuned.recipe], home: [tuned.recipe]}

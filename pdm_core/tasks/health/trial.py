@@ -145,7 +145,7 @@ class HealthTrial(Trial):
 
         seeds = np.random.SeedSequence(self.seed).generate_state(recipe.members).tolist()
         examples = with_noise if recipe.noise else training
-        return [train(recipe.network, examples, stopping, seed) for seed in seeds]
+        return [train(recipe.network, examples, stopping, seed, self.bar) for seed in seeds]
 
 
 def health_metrics(counts: np.ndarray) -> dict[str, float]:

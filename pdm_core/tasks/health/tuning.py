@@ -1,8 +1,10 @@
 """Choosing a recipe: first the features, then the GA."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
+from typing import Self
 
 import numpy as np
 
@@ -17,6 +19,10 @@ from pdm_core.trials import Dataset, Lab, Outcome
 
 CORRELATION_LIMIT = 0.75
 LARGEST_PAPER_SUBSET = 3
+# Small generations, so that each choice of what to train rests on recent results.
+FRUGAL = GeneticSettings(
+    population=4, mutation_probability=0.2, relative_fitness=True, patience=4, frugal=True
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,12 @@ class Budget:
     search_seeds: int = 1
     epochs: int = 100
     members: int = 1
+
+    def made_frugal(self) -> Self:
+        """The frugal GA, with at most as many candidates."""
+        candidates = self.genetic.population * self.genetic.max_generations
+        generations = max(1, candidates // FRUGAL.population)
+        return replace(self, genetic=FRUGAL.model_copy(update={"max_generations": generations}))
 
 
 @dataclass(frozen=True)
@@ -56,10 +68,6 @@ class Tuner:
 
     def as_published(self, repeats: int) -> Tuned:
         """The paper's procedure. Its fitness is the accuracy that it reports."""
-
-        def accuracy(outcomes: list[Outcome]) -> float:
-            return fmean(outcome.metrics["accuracy"] for outcome in outcomes)
-
         kept = drop_correlated(PAPER_FEATURES, paper_correlation(self.data), CORRELATION_LIMIT)
         with self.lab.group("selection") as lab:
             selection = run_search(
@@ -70,12 +78,11 @@ class Tuner:
                     repeats,
                     ", ".join(subset),
                 ),
-                accuracy,
+                mean_accuracy,
                 "round",
             )
-        return self._evolve(
-            selection, lambda genome: recipes.paper_recipe(selection.best, genome), accuracy
-        )
+        recipe_of = partial(recipes.paper_recipe, selection.best)
+        return self._tuned(selection, recipe_of, self.evolve(recipe_of, mean_accuracy))
 
     def ours(self, start: Genome = recipes.OUR_START, features: Sequence[str] = ()) -> Tuned:
         """Leave out groups of features while that helps, then evolve, on validation rows only.
@@ -106,17 +113,17 @@ class Tuner:
                 fitness,
                 "round",
             )
-        return self._evolve(
-            selection, lambda genome: recipe_of(selection.best, genome), fitness, [start]
-        )
+        selected = partial(recipe_of, selection.best)
+        return self._tuned(selection, selected, self.evolve(selected, fitness, [start]))
 
-    def _evolve(
+    def evolve(
         self,
-        selection: Searched[Subset],
         recipe_of: Callable[[Genome], Recipe],
         fitness: Callable[[list[Outcome]], float],
         start: Sequence[Genome] = (),
-    ) -> Tuned:
+    ) -> Searched[Genome]:
+        """The GA, in the paper's space under its protocol, and otherwise in ours."""
+
         def trials_of(genome: Genome) -> Sequence[HealthTrial]:
             recipe = recipe_of(genome)
             return self._trials(recipe, self.budget.search_seeds, str(recipe))
@@ -130,7 +137,14 @@ class Tuner:
             cost=lambda genome: trials_of(genome)[0].cost(),
         )
         with self.lab.group("GA") as lab:
-            evolution = run_search(lab, search, trials_of, fitness)
+            return run_search(lab, search, trials_of, fitness, prune=self.budget.genetic.frugal)
+
+    def _tuned(
+        self,
+        selection: Searched[Subset],
+        recipe_of: Callable[[Genome], Recipe],
+        evolution: Searched[Genome],
+    ) -> Tuned:
         recipe = recipe_of(evolution.best).model_copy(update={"members": self.budget.members})
         return Tuned(recipe, selection, evolution)
 
@@ -148,6 +162,10 @@ class Tuner:
             )
             for repeat in range(seeds)
         ]
+
+
+def mean_accuracy(outcomes: list[Outcome]) -> float:
+    return fmean(outcome.metrics["accuracy"] for outcome in outcomes)
 
 
 def paper_correlation(data: Dataset) -> np.ndarray:

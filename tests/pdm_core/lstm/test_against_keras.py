@@ -10,6 +10,8 @@ SHAPES = [
     Lstm(units=(9, 5, 6)),
     Lstm(units=(8, 4), relu=True, pooling="mean"),
     Lstm(units=(6, 5), quantiles=(0.1, 0.5, 0.9)),
+    Lstm(units=(graph.WIDE, graph.WIDE + 3)),
+    Lstm(units=(graph.WIDE,) * 2, relu=True, pooling="mean"),
 ]
 
 
@@ -78,16 +80,17 @@ def test_gradient_through_dropout_matches_finite_differences():
 
 
 @pytest.mark.parametrize(
-    ("name", "decay", "make"),
+    ("units", "name", "decay", "make"),
     [
-        ("adam", 0.0, keras.optimizers.Adam),
-        ("adam", 0.3, keras.optimizers.AdamW),
-        ("rmsprop", 0.0, keras.optimizers.RMSprop),
+        ((6, 5), "adam", 0.0, keras.optimizers.Adam),
+        ((6, 5), "adam", 0.3, keras.optimizers.AdamW),
+        ((graph.WIDE,), "adam", 0.3, keras.optimizers.AdamW),
+        ((6, 5), "rmsprop", 0.0, keras.optimizers.RMSprop),
     ],
 )
-def test_training_follows_keras_update_for_update(name, decay, make):
+def test_training_follows_keras_update_for_update(units, name, decay, make):
     settings = Lstm(
-        units=(6, 5),
+        units=units,
         optimizer=name,
         weight_decay=decay,
         learning_rate=0.01,
@@ -107,6 +110,16 @@ def test_training_follows_keras_update_for_update(name, decay, make):
     trained = train(settings, examples, seed=7)
     np.testing.assert_allclose(trained.curves["loss"], losses, rtol=1e-4)
     np.testing.assert_allclose(trained.network.flat(), flatten(model.get_weights()), atol=1e-4)
+
+
+@pytest.mark.parametrize("settings", [SHAPES[2].model_copy(update={"dropout": 0.5}), *SHAPES[3:5]])
+@pytest.mark.parametrize("steps", [1, 5])
+def test_the_validation_loss_is_that_of_keras(settings, steps):
+    whole = problem(settings)
+    examples = Examples(whole.sequences[:, :steps], whole.targets)
+    trained = train(settings.model_copy(update={"epochs": 2, "patience": None}), examples, examples)
+    expected = keras_loss(settings, examples, trained.network.to_keras()(examples.sequences))
+    assert trained.curves["val_loss"][-1] == pytest.approx(float(expected), rel=1e-5)
 
 
 def test_trained_weights_load_into_keras_and_predict_alike_on_many_chunks():

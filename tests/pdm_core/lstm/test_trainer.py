@@ -62,7 +62,8 @@ def test_one_trace_serves_every_width_length_and_batch_size():
     for width, steps, batch_size in [(5, 2, 7), (17, 9, 32), (3, 4, 500)]:
         settings = Lstm(units=(width, width + 1), batch_size=batch_size, epochs=1, patience=None)
         train(settings, first_step_task(0, count=10 * steps, steps=steps))
-    assert graph.epoch_function(graph.Structure.of(settings)).experimental_get_tracing_count() == 1
+    traced = graph.epoch_function(graph.Structure.of(settings)).graph
+    assert traced.experimental_get_tracing_count() == 1
 
 
 def test_inputs_that_are_not_finite_fail_loudly():
@@ -70,3 +71,12 @@ def test_inputs_that_are_not_finite_fail_loudly():
     examples.sequences[3, 1, 0] = np.nan
     with pytest.raises(FloatingPointError, match="epoch"):
         train(Lstm(units=(4,), patience=None, epochs=3), examples)
+
+
+def test_a_training_stops_at_the_first_bar_that_it_misses():
+    rng = np.random.default_rng(0)
+    examples = Examples(rng.normal(size=(40, 3, 2)), np.eye(2)[rng.integers(0, 2, 40)])
+    settings = Lstm(units=(4,), epochs=9)
+    whole = train(settings, examples, examples).curves["val_loss"]
+    bar = {2: min(whole[:2]), 5: min(whole[:5]) * 0.999, 7: 0}
+    assert train(settings, examples, examples, bar=bar).curves["val_loss"] == whole[:5]

@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -57,6 +58,37 @@ def test_the_ga_stops_without_gain_and_prefers_the_cheaper_on_a_tie():
     rounds = drive(search, lambda genome: 0.5)
     assert len(rounds) == 3
     assert rounds[0][0] == search.best == (2, 1, 10)
+
+
+def frugal_search(seed, genes=GENES, cost=math.prod):
+    settings = GeneticSettings(population=4, mutation_probability=0.2, patience=4, frugal=True)
+    return Genetic(genes, settings, np.random.default_rng(seed), cost=cost)
+
+
+def test_the_frugal_ga_beats_random_draws_that_cost_twice_as_much():
+    leads = []
+    for seed in range(5):
+        search = frugal_search(seed)
+        asked = [genome for round_ in drive(search, hill) for genome in round_]
+        assert len(asked) == len(set(asked))
+        drawn = np.random.default_rng(seed).integers([2, 1, 10], [11, 6, 151], (1000, 3))
+        affordable = drawn[drawn.prod(axis=1).cumsum() <= 2 * sum(map(math.prod, asked))]
+        leads.append(hill(search.best) - max(map(hill, affordable)))
+    assert np.mean(leads) > 0.05
+
+
+def test_the_frugal_ga_starts_cheap_outlives_failures_and_ends_when_all_is_tried():
+    assert np.mean([math.prod(genome) for genome in frugal_search(0).ask()]) < 6 * 3 * 80 / 5
+    search = frugal_search(0, [Gene("units", 1, 3), Gene("fixed", 2, 2)], cost=lambda genome: 1)
+    rounds = drive(search, lambda genome: -math.inf if genome[0] == 3 else genome[0])
+    assert sorted(genome for round_ in rounds for genome in round_) == [(1, 2), (2, 2), (3, 2)]
+    assert search.best == (2, 2)
+
+
+def test_a_search_past_the_limit_is_refused():
+    GeneticSettings(population=1000, max_generations=100)
+    with pytest.raises(ValueError, match="101,000 candidates, over the limit of 100,000"):
+        GeneticSettings(population=1000, max_generations=101)
 
 
 def test_the_filter_keeps_the_feature_that_represents_the_most():
