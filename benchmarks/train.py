@@ -1,72 +1,104 @@
-"""One training of the stage model's shape, set-up included, by our trainer and by Keras."""
+"""One training of 50 epochs on one core, with a validation pass after each, beside the peers.
 
-import time
-from collections.abc import Callable
-from statistics import median
+Each side has a process of its own that has trained before, as a worker in a search has. Every
+model is built anew, which for Keras means traced anew. The last case starts a process as well.
+"""
+
+import importlib
+import multiprocessing
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
-import psutil
+from threadpoolctl import threadpool_limits
 
+from benchmarks.measure import Bench, in_turns, seconds_of
+from benchmarks.peers.sequences import split_sequences
 from benchmarks.row import Row
-from pdm_core.lstm import Examples, Lstm, graph, train
+from pdm_core.lstm import Examples, Lstm, train
 
 EPOCHS = 50
-SHAPES = [(4, 3, 30), (8, 3, 115)]  # steps, layers, units
+SHAPES = [(4, 3, 30), (6, 3, 80), (8, 3, 115), (10, 5, 150)]  # steps, layers, units
+PEERS = {"keras": "Keras, best set-up", "torch": "PyTorch"}
+CWRU_WINDOWS = 3000  # of the paper's 256 samples; the time of an epoch is in proportion
+Problem = tuple[Lstm, Examples, Examples]
 
 
-def examples(steps: int) -> tuple[Examples, Examples]:
-    """The paper's sizes: 688 training and 296 validation sequences, 3 features, 7 classes."""
-    rng = np.random.default_rng(0)
-    sequences = rng.random((984, steps, 3), np.float32)
-    targets = np.eye(7, dtype=np.float32)[(7 * sequences[:, -1, 0]).astype(int)]
-    return Examples(sequences[:688], targets[:688]), Examples(sequences[688:], targets[688:])
+def run(bench: Bench) -> Iterator[Row]:
+    problems = dict(_problems(bench))
+    with ExitStack() as stack:
+        pools = {side: stack.enter_context(_process()) for side in ("ours", *PEERS)}
+        for case, problem in problems.items():
+            settings, *examples = problem
+            short = (settings.model_copy(update={"epochs": 1}), *examples)
+            for side in ("ours", "torch"):  # Keras keeps nothing from one model to the next
+                _train_in(pools[side], side, short)
+            turns = {side: partial(_train_in, pool, side, problem) for side, pool in pools.items()}
+            yield from _rows(case, in_turns(turns, bench.repeats))
+
+    case, problem = next(iter(problems.items()))
+    cold = {side: partial(_train_from_cold, side, problem) for side in ("ours", *PEERS)}
+    yield from _rows(f"{case} in a new process", in_turns(cold, bench.repeats))
 
 
-def ours(steps: int, layers: int, units: int) -> None:
-    graph.epoch_function.cache_clear()  # pay for the trace, as only a worker's first trial does
-    train(Lstm(units=(units,) * layers, epochs=EPOCHS, patience=None), *examples(steps))
+def _problems(bench: Bench) -> Iterator[tuple[str, Problem]]:
+    from benchmarks.ims import stage_arrays, stage_data  # the sides' processes need none of it
+    from pdm_core.tasks.diagnosis.recipes import paper_recipe
+
+    arrays, fixed = stage_arrays(stage_data(bench), 0), {"epochs": EPOCHS, "patience": None}
+    for steps, layers, units in SHAPES:
+        settings = Lstm(units=(units,) * layers).model_copy(update=fixed)
+        yield str((steps, layers, units)), (settings, *split_sequences(arrays, steps))
+    yield "the CWRU network", (paper_recipe().lstm.model_copy(update=fixed), *_cwru_windows(bench))
 
 
-def keras_fit(steps: int, layers: int, units: int) -> None:
-    import keras
+def _cwru_windows(bench: Bench) -> tuple[Examples, Examples]:
+    """16 steps of 16 samples from 13 records, one class each, split 70 to 30."""
+    from scipy.io import loadmat
 
-    training, validation = examples(steps)
-    stack = [keras.layers.LSTM(units, return_sequences=n < layers - 1) for n in range(layers)]
-    model = keras.Sequential([keras.Input((steps, 3)), *stack, keras.layers.Dense(7, "softmax")])
-    model.compile("adam", "categorical_crossentropy", metrics=["accuracy"])
-    model.fit(
-        training.sequences,
-        training.targets,
-        batch_size=32,
-        epochs=EPOCHS,
-        validation_data=(validation.sequences, validation.targets),
-        validation_batch_size=len(validation.targets),
-        verbose=0,
+    windows = []
+    for path in sorted((bench.data / "cwru").rglob("*.mat"))[:13]:
+        signal = next(array for name, array in loadmat(path).items() if name.endswith("DE_time"))
+        windows.append(signal[: CWRU_WINDOWS // 13 * 256].reshape(-1, 16, 16) / signal.std())
+    sequences = np.concatenate(windows, dtype=np.float32)
+    targets = np.repeat(np.eye(13, dtype=np.float32), CWRU_WINDOWS // 13, axis=0)
+    is_held = np.arange(len(targets)) % 10 >= 7
+    return (
+        Examples(sequences[~is_held], targets[~is_held]),
+        Examples(sequences[is_held], targets[is_held]),
     )
-    keras.backend.clear_session()
 
 
-def _seconds(work: Callable[..., None], shape: tuple[int, int, int]) -> float:
-    started = time.perf_counter()
-    work(*shape)
-    return time.perf_counter() - started
+def _rows(case: str, seconds: dict[str, float]) -> list[Row]:
+    return [Row("train", case, peer, seconds["ours"], seconds[s], "s") for s, peer in PEERS.items()]
 
 
-def speed(shape: tuple[int, int, int], repeats: int) -> Row:
-    import keras  # noqa: F401 - imports count on neither side
+def _process() -> ProcessPoolExecutor:
+    """A new process, with the memory settings of our workers."""
+    from flows.runtime.cluster import WORKER_ENVIRONMENT
 
-    pairs = [(_seconds(ours, shape), _seconds(keras_fit, shape)) for _ in range(repeats)]
-    own, peer = map(median, zip(*pairs, strict=True))
-    return Row("train", str(shape), "Keras fit", own, peer, "s")
+    with patch.dict(os.environ, {name: str(value) for name, value in WORKER_ENVIRONMENT.items()}):
+        pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        pool.submit(int)  # it starts with its first job
+    return pool
 
 
-def memory() -> Row:
-    """Resident memory after 200 trials drawn from the paper's search space, and after 20."""
-    rng, resident = np.random.default_rng(0), []
-    for seed in range(200):
-        steps, layers, units = rng.integers([2, 1, 10], [11, 6, 151]).tolist()
-        train(Lstm(units=(units,) * layers, epochs=2), *examples(steps), seed=seed)
-        resident.append(psutil.Process().memory_info().rss / 2**20)
-    return Row(
-        "memory", "after 200 trials", "ourselves after 20", resident[-1], resident[19], "MiB"
+def _train_in(pool: ProcessPoolExecutor, side: str, problem: tuple) -> float:
+    return pool.submit(_train, side, problem).result()
+
+
+def _train_from_cold(side: str, problem: Problem) -> float:
+    with ExitStack() as stack:
+        return seconds_of(lambda: _train_in(stack.enter_context(_process()), side, problem))
+
+
+def _train(side: str, problem: Problem) -> float:
+    fit: Callable[..., object] = (
+        train if side == "ours" else importlib.import_module(f"benchmarks.peers.{side}_lstm").fit
     )
+    with threadpool_limits(1):
+        return seconds_of(lambda: fit(*problem))

@@ -1,0 +1,1 @@
+"""The same jobs as a competent user of other libraries would write them."""
