@@ -19,7 +19,8 @@ def most_promising(
     """
     mean, covariance = posterior(np.vstack([offered, tried]), tried, _normal_scores(fitness))
     size = len(offered)
-    record, chosen = mean[size:].max(), []
+    record = mean[size:].max()
+    chosen: list[int] = []
     mean, covariance = mean[:size], covariance[:size, :size]
     for _ in range(min(count, size)):
         variance = np.diag(covariance)
