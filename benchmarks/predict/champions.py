@@ -51,6 +51,8 @@ def stage(bench: Bench, workspace: Workspace) -> tuple[Predictor, pd.DataFrame]:
         machines=(tables.machine.name,),
         rpm_range=None,
         networks=tuple(train(recipe.network, examples, seed=seed).network for seed in seeds),
+        seen=(),
+        marks=(),
         inputs=recipe.inputs,
         scaler=scaler,
         typical_baseline=compress(rows[0, features].to_numpy()[0], features).tolist(),
@@ -68,7 +70,15 @@ def diagnosis(bench: Bench, workspace: Workspace) -> tuple[Predictor, pd.DataFra
     plan = planner.whole()
     recipe = recipes.Space.of(planner, plan).recipe(recipes.START, EPOCHS)
     outcomes = [
-        LstmTrial(protocol="whole", data=corpus.data, plan=plan, seed=seed, recipe=recipe).run()
+        LstmTrial(
+            protocol="whole",
+            data=corpus.data,
+            plan=plan,
+            seed=seed,
+            name="champion",
+            recipe=recipe,
+            bar=None,
+        ).run()
         for seed in range(study.MEMBERS)
     ]
     rate = round(corpus.sample_rate_hz)

@@ -6,12 +6,10 @@ from pathlib import Path
 import keras
 import numpy as np
 import pandas as pd
-import polars as pl
 import tensorflow as tf
 
 from pdm_core.lstm import Network
 from pdm_core.tasks.diagnosis.predictor import DiagnosisPredictor, Recording, in_pieces
-from pdm_core.tasks.feature_predictor import for_each_row
 from pdm_core.tasks.health.predictor import HealthPredictor
 from pdm_core.tasks.health.recipes import classes_of
 from pdm_core.tasks.predictor import load_predictor
@@ -51,10 +49,9 @@ def _ensemble(
 
 
 def _stages(champion: HealthPredictor, networks: Networks, table: pd.DataFrame) -> np.ndarray:
-    features = champion.features_of(table)
-    keys, _, values, steps = champion.prepared(features)
+    (values, steps, _), places = champion.prepared(champion.features_of(table))
     stages = classes_of("stage", champion.networks[0].settings, networks(values[steps]))
-    return for_each_row(features, keys.hstack([pl.Series(stages)])).to_series().to_numpy()
+    return np.append(stages, np.nan)[places]
 
 
 def _probabilities(

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -57,38 +56,38 @@ def running_lives(features: pl.DataFrame) -> Iterator[pl.DataFrame]:
 
     What turns out to have been a standstill before a start-up is split from what follows it.
     """
-    found = [
-        life
-        for machine in Columns.of(judgeable(features)).split("machine")
-        for bearing in machine.split("bearing")
-        for life in _running(bearing)
-    ]
-    if not found:
-        return
-    places, start_ups, heights = zip(*found, strict=True)
-    keys = ["machine", "bearing", "life", "start_ups", "snapshot"]
-    measured = [name for name, dtype in features.schema.items() if dtype.is_float()]
-    counted = pl.Series("start_ups", np.repeat(start_ups, list(map(len, places))), pl.UInt32)
-    rows = features[np.concatenate(places)].hstack([counted])[[*keys, "time", *measured]]
-    if rows.height > sum(heights):
-        rows = rows.group_by(keys, maintain_order=True).agg(
-            pl.col("time").first(), pl.col(measured).mean()
-        )
-    for end, height in zip(accumulate(heights), heights, strict=True):
-        yield rows.slice(end - height, height)
+    for bearing in bearings_of(judgeable(features)):
+        yield from map(averaged, running_rows(bearing))
 
 
-def _running(rows: Columns) -> Iterator[tuple[np.ndarray, int, int]]:
-    """For each life of a bearing: its running rows, the start-ups so far, and its snapshots."""
-    rows = rows.take(np.argsort(rows["snapshot"], kind="stable"))
-    snapshots, running, _, started = bearing_activity(rows)
-    so_far = np.cumsum(started)
-    for life in rows.split("life"):
+def bearings_of(features: pl.DataFrame) -> Iterator[Columns]:
+    """Each bearing's rows, in the order of its snapshots."""
+    for machine in Columns.of(features).split("machine"):
+        for rows in machine.split("bearing"):
+            yield rows.take(np.argsort(rows["snapshot"], kind="stable"))
+
+
+def running_rows(bearing: Columns) -> Iterator[Columns]:
+    """For each of a bearing's lives, the rows of its running snapshots."""
+    snapshots, running, _, started = bearing_activity(bearing)
+    start_ups = np.cumsum(started)
+    for life in bearing.split("life"):
         at = np.searchsorted(snapshots, life["snapshot"])
-        start_ups = so_far[at]
-        for count in np.unique(start_ups[running[at]]).tolist():
-            own = running[at] & (start_ups == count)
-            yield life.at[own], count, len(np.unique(at[own]))
+        for count in np.unique(start_ups[at[running[at]]]):
+            yield life.take(running[at] & (start_ups[at] == count))
+
+
+def averaged(life: Columns) -> pl.DataFrame:
+    """A row for each snapshot, with the mean of its channels."""
+    rows = life.frame[life.at]
+    keys = ["machine", "bearing", "life", "snapshot"]
+    types = zip(rows.columns, rows.dtypes, strict=True)
+    measured = [name for name, dtype in types if dtype.is_float() and name not in keys]
+    if np.diff(life["snapshot"]).all():
+        return rows[[*keys, "time", *measured]]
+    return rows.group_by(keys, maintain_order=True).agg(
+        pl.col("time").first(), pl.col(measured).mean()
+    )
 
 
 def finished_lives(machines: Iterable[MachineTables]) -> dict[str, list[Life]]:

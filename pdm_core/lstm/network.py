@@ -58,21 +58,34 @@ class Network:
 
     def predict(self, sequences: np.ndarray) -> np.ndarray:
         """(sequences, steps, inputs) to class probabilities, or to quantiles."""
-        kernel, bias = self.weights[-2:]
-        outputs = np.empty((len(sequences), len(bias)), np.float32)
+        outputs = np.empty((len(sequences), len(self.weights[-1])), np.float32)
         for start in range(0, len(sequences), CHUNK):
             *_, top = self.layer_outputs(sequences[start : start + CHUNK])
-            outputs[start : start + CHUNK] = top @ kernel + bias
-        return outputs if self.settings.quantiles else softmax(outputs, axis=1)
+            outputs[start : start + CHUNK] = top @ self.weights[-2] + self.weights[-1]
+        return self._activated(outputs)
+
+    def predict_overlapping(self, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """`predict(values[steps])` in one pass, multiplying each row of `values` once."""
+        *_, top = self._layers(_driven(values, *self._halved_layers[0]).take(steps.T, axis=0))
+        return self._activated(top @ self.weights[-2] + self.weights[-1])
 
     def layer_outputs(self, sequences: np.ndarray) -> Iterator[np.ndarray]:
         """Each layer's output, pooled over the steps: (sequences, units)."""
         steps = np.ascontiguousarray(sequences.transpose(1, 0, 2), np.float32)
-        for kernel, bias in self._halved_layers:
-            steps = _lstm_layer(steps, kernel, bias)
+        return self._layers(_driven(steps, *self._halved_layers[0]))
+
+    def _layers(self, driven: np.ndarray) -> Iterator[np.ndarray]:
+        layers = self._halved_layers
+        for depth, (kernel, _) in enumerate(layers, start=1):
+            steps = _recur(driven, kernel)
             if self.settings.relu:
                 steps = np.maximum(steps, 0)
             yield steps[-1] if self.settings.pooling == "last" else steps.mean(axis=0)
+            if depth < len(layers):
+                driven = _driven(steps, *layers[depth])
+
+    def _activated(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs if self.settings.quantiles else softmax(outputs, axis=1)
 
     @cached_property
     def _halved_layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -105,19 +118,25 @@ class Network:
         return model
 
 
-def _lstm_layer(steps: np.ndarray, kernel: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    length, count, below = steps.shape
-    width = len(bias) // 4
-    driven = steps.reshape(-1, below) @ kernel[:below]
+def _driven(inputs: np.ndarray, kernel: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """The inputs' share of a layer's gates."""
+    *shape, below = inputs.shape
+    driven = inputs.reshape(-1, below) @ kernel[:below]
     driven += bias
+    return driven.reshape(*shape, len(bias))
+
+
+def _recur(driven: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    """A layer's outputs, (steps, sequences, units). It overwrites `driven`."""
+    length, count, width = *driven.shape[:2], driven.shape[2] // 4
     outputs = np.empty((length, count, width), np.float32)
     cell = np.zeros((count, width), driven.dtype)
     # Each gate gets a block of memory to itself, where NumPy's loops run unbroken.
     gates = np.empty((4, count, width), driven.dtype)
     admit, keep, candidate, emit = gates
-    for step, sums in enumerate(driven.reshape(length, count, -1)):
+    for step, sums in enumerate(driven):
         if step:
-            sums += outputs[step - 1] @ kernel[below:]
+            sums += outputs[step - 1] @ kernel[-width:]
         gates[:] = np.tanh(sums, out=sums).reshape(count, 4, width).transpose(1, 0, 2)
         for sigmoids in (gates[:2], emit):
             sigmoids *= 0.5

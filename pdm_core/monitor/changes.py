@@ -109,7 +109,7 @@ def _compare(
     # Damage that is far on lifts most bands, whereas run-in and lubrication move one or two. Those
     # count when they lift the whole by the square of the limit, unless by a tone, as gears do.
     narrow = np.where(is_tonal, np.nan, rise[:, OVERALL] / 2)
-    spread = min(_median_band(baseline.spread), LARGEST_SPREAD)
+    spread = min(float(_median_band(baseline.spread)), LARGEST_SPREAD)
     added = np.exp(2 * levels[:, OVERALL]) - np.exp(2 * expected[:, OVERALL])
 
     # A change of gain lifts the shaft's harmonics with all the rest.

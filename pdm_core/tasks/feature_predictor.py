@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from pdm_core.datasets.activity import COLUMNS, judgeable
+from pdm_core.datasets.columns import Columns
 from pdm_core.errors import InputError
 from pdm_core.tasks.predictor import Predictor, as_table
 
@@ -81,17 +82,21 @@ class FeaturePredictor(Predictor):
         return list(dict.fromkeys([*KEYS, *COLUMNS, *self.measures]))
 
 
-def follows_on() -> pl.Expr:
-    """In a bearing's distinct snapshots, sorted: whether each is 0, or has its predecessor."""
-    return pl.col("snapshot") == pl.col("snapshot").shift(fill_value=-1) + 1
+def follows_a_gap(bearing: Columns) -> np.ndarray:
+    """For a bearing's rows in order: whether snapshots are missing right before each."""
+    return np.diff(bearing["snapshot"], prepend=-1) > 1
 
 
-def for_each_row(features: pl.DataFrame, answered: pl.DataFrame) -> pl.DataFrame:
+def answer_places(count: int, lives: list[Columns]) -> np.ndarray:
+    """For each of a frame's rows, its snapshot's place among those of these lives, or -1."""
+    places, start = np.full(count, -1), 0
+    for life in lives:
+        snapshots, at = np.unique(life["snapshot"], return_inverse=True)
+        places[life.at] = start + at
+        start += len(snapshots)
+    return places
+
+
+def for_each_row(answers: pl.DataFrame, places: np.ndarray) -> pl.DataFrame:
     """Spread each snapshot's answer over its channels' rows; null where it has none."""
-    return (
-        features[KEYS]
-        .lazy()
-        .join(answered.lazy(), KEYS, "left", maintain_order="left")
-        .drop(KEYS)
-        .collect()
-    )
+    return answers.vstack(answers.clear(1))[places % (answers.height + 1)]

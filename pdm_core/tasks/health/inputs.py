@@ -32,8 +32,11 @@ class Inputs(Frozen):
         change = levels - (running_baseline(levels) if baseline is None else baseline)
         # A line that a recording cannot resolve counts as unchanged.
         frame = pl.DataFrame(np.nan_to_num(change), orient="row")
-        means = [frame.select(pl.all().rolling_mean(span, min_samples=1)) for span in self.spans]
-        return np.hstack([mean.to_numpy() for mean in means])
+        means = frame.select(
+            pl.all().rolling_mean(span, min_samples=1).name.suffix(f" {place}")
+            for place, span in enumerate(self.spans)
+        )
+        return means.to_numpy()
 
 
 def compress(values: np.ndarray, features: Sequence[str]) -> np.ndarray:

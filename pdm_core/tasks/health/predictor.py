@@ -7,29 +7,27 @@ import polars as pl
 
 from pdm_core.datasets.baseline import BASELINE_SNAPSHOTS
 from pdm_core.datasets.columns import Columns
-from pdm_core.datasets.lives import running_lives
+from pdm_core.datasets.lives import averaged, bearings_of, running_rows
 from pdm_core.datasets.splits import trailing_steps
 from pdm_core.tasks.feature_predictor import (
-    KEYS,
     FeaturePredictor,
-    follows_on,
+    answer_places,
+    follows_a_gap,
     for_each_row,
 )
 from pdm_core.tasks.health.inputs import Inputs, Scaler
-from pdm_core.tasks.health.recipes import HealthTask, classes_of, outputs_of
+from pdm_core.tasks.health.recipes import HealthTask, classes_of
 from pdm_core.tasks.threads import on_all_cores
 
-LIFE = ("machine", "bearing", "life")
-ROWS_PER_PIECE = 1024
+ROWS_PER_PIECE = 512  # a layer's gates then stay in the cache
 
 
 class Prepared(NamedTuple):
     """The running snapshots of some lives, ready for the networks."""
 
-    keys: pl.DataFrame
-    own_baseline: np.ndarray
     values: np.ndarray  # (snapshots, inputs)
     steps: np.ndarray  # (snapshots, steps): each one's sequence, as rows of `values`
+    own_baseline: np.ndarray
 
 
 class HealthPredictor(FeaturePredictor):
@@ -49,58 +47,56 @@ class HealthPredictor(FeaturePredictor):
         `own_baseline` is false where the frame lacks some of a life's first snapshots, so that
         the training lives' baseline had to stand in for its own.
         """
-        return for_each_row(features, self._answer(self.prepared(features)))
+        prepared, places = self.prepared(features)
+        return for_each_row(self._answer(prepared), places)
 
     def answer_life(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Answers for one whole life's rows as `running_lives` gives them."""
-        return self._answer(self._prepared([rows], [True]))
+        return self._answer(self._joined([self._scaled(rows, has_start=True)], [True]))
 
-    def prepared(self, features: pl.DataFrame) -> Prepared:
-        features = self.checked(features)
-        whole = _lives_with_their_start(features)
-        lives = list(running_lives(features)) or [features.clear()]
-        return self._prepared(lives, [r.height > 0 and r[LIFE].row(0) in whole for r in lives])
+    def prepared(self, features: pl.DataFrame) -> tuple[Prepared, np.ndarray]:
+        """The networks' inputs, and the place among them of each row; see `answer_places`."""
+        found = [
+            (life, _has_start(bearing, life["life"][0]))
+            for bearing in bearings_of(self.checked(features))
+            for life in running_rows(bearing)
+        ]
+        scaled = on_all_cores(lambda each: self._scaled(averaged(each[0]), each[1]), found)
+        prepared = self._joined(scaled, [has_start for _, has_start in found])
+        return prepared, answer_places(features.height, [life for life, _ in found])
 
-    def _prepared(self, lives: list[pl.DataFrame], has_start: list[bool]) -> Prepared:
-        heights = np.array([rows.height for rows in lives])
+    def _scaled(self, rows: pl.DataFrame, has_start: bool) -> np.ndarray:
+        baseline = None if has_start else np.array(self.typical_baseline, float)
+        values = Columns.of(rows).matrix(self.inputs.features)
+        return self.scaler.apply(self.inputs.of_life(values, baseline))
+
+    def _joined(self, lives: list[np.ndarray], has_start: list[bool]) -> Prepared:
+        heights = np.array([len(values) for values in lives], int)
         return Prepared(
-            pl.concat(rows[KEYS] for rows in lives),
-            np.repeat(has_start, heights),
-            np.concatenate(on_all_cores(self._scaled, list(zip(lives, has_start, strict=True)))),
+            np.vstack([np.empty((0, self.inputs.width), np.float32), *lives]),
             trailing_steps(np.repeat(heights.cumsum() - heights, heights), self.inputs.steps),
+            np.repeat(np.array(has_start, bool), heights),
         )
 
     def _answer(self, prepared: Prepared) -> pl.DataFrame:
-        keys, own_baseline, values, steps = prepared
-        pieces = np.split(steps, range(ROWS_PER_PIECE, len(steps), ROWS_PER_PIECE))
-        outputs = np.concatenate(
-            on_all_cores(lambda piece: outputs_of(self.networks, values[piece]), pieces)
-        )
+        values, steps, own_baseline = prepared
+
+        def outputs_of(start: int) -> np.ndarray:
+            first, end = max(0, start - self.inputs.steps), start + ROWS_PER_PIECE
+            piece = values[first:end], steps[start:end] - first
+            return np.mean([each.predict_overlapping(*piece) for each in self.networks], axis=0)
+
+        outputs = np.vstack(on_all_cores(outputs_of, range(0, len(steps) or 1, ROWS_PER_PIECE)))
         classes = classes_of(self.task, self.networks[0].settings, outputs)
         if self.task == "stage":
             columns = {"stage": classes}
         else:
             columns = {"probability": outputs[:, 1], "damaged": classes > 0}
-        return keys.hstack(pl.DataFrame(columns | {"own_baseline": own_baseline}))
-
-    def _scaled(self, life: tuple[pl.DataFrame, bool]) -> np.ndarray:
-        rows, has_start = life
-        if not rows.height:
-            return np.empty((0, self.inputs.width), np.float32)
-        baseline = None if has_start else np.array(self.typical_baseline, float)
-        values = Columns.of(rows).matrix(self.inputs.features)
-        return self.scaler.apply(self.inputs.of_life(values, baseline))
+        return pl.DataFrame(columns | {"own_baseline": own_baseline})
 
 
-def _lives_with_their_start(features: pl.DataFrame) -> set[tuple[object, ...]]:
-    """The lives whose first snapshots are all there, right after the life before or from 0."""
-    snapshots = features.lazy().select(*LIFE, "snapshot").unique().sort("snapshot")
-    return set(
-        snapshots.with_columns(follows=follows_on().over("machine", "bearing"))
-        .group_by(LIFE)
-        .agg(pl.col("follows").head(BASELINE_SNAPSHOTS).all())
-        .filter("follows")
-        .select(LIFE)
-        .collect()
-        .iter_rows()
-    )
+def _has_start(bearing: Columns, life: int) -> bool:
+    """Whether a life's first snapshots are all there, right after the life before or from 0."""
+    snapshots, is_own = bearing["snapshot"], bearing["life"] == life
+    is_early = snapshots <= np.unique(snapshots[is_own])[:BASELINE_SNAPSHOTS][-1]
+    return not follows_a_gap(bearing)[is_own & is_early].any()

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 from datetime import datetime, timedelta
 from xml.etree import ElementTree
@@ -118,6 +120,20 @@ def test_thinning_a_long_line_keeps_a_lone_spike():
     assert len(points) < 10
     assert [WIDTH // 4, 0] in points
     assert points[-1] == [WIDTH, HEIGHT]
+
+
+@pytest.mark.parametrize(
+    ("y_range", "ticks"),
+    [((0, 6), "0 2 4 6"), ((-0.31, 0.31), "-0.2 0 0.2"), ((0, 0.5), "0 0.1 0.2 0.3 0.4 0.5")],
+)
+def test_ticks_are_round(y_range, ticks):
+    assert [text for _, text in Chart("", (0, 1), y_range).y_ticks] == ticks.split()
+
+
+def test_the_fleets_report_needs_no_slow_import():
+    code = "import sys, pdm_core.report.fleet; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"matplotlib", "mlflow", "pandas", "tensorflow"} & set(modules)
 
 
 class Constant(Predictor):

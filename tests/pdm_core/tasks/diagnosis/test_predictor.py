@@ -92,3 +92,16 @@ def test_a_champion_suits_its_kind_from_its_rate_upward(champion):
     assert not champion.suits(machine.model_copy(update={"simulated": False}), bearing, 12_000)
     other = bearing.model_copy(update={"fault_orders": Rig(elements=12).orders})
     assert not champion.suits(machine, other, 12_000)
+
+
+def test_a_batch_of_several_pieces_answers_each_row_as_if_alone(champion):
+    kinds = [(label, rate) for rate in (12_000, 48_000) for label in PARTS]
+    signals = [heard(label, rate, 1) for label, rate in kinds]
+    alone = [champion.diagnose(s, rate, 1800) for s, (_, rate) in zip(signals, kinds, strict=True)]
+    frame = pd.DataFrame(
+        {"signal": signals * 4, "sample_rate_hz": [rate for _, rate in kinds] * 4, "rpm": 1800}
+    )
+    pd.testing.assert_frame_equal(champion.predict(frame), pd.DataFrame(alone * 4), atol=1e-5)
+    frame.loc[[19, 30], "rpm"] = -1
+    with pytest.raises(InputError, match="row 19: rpm"):
+        champion.predict(frame)
