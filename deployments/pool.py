@@ -28,6 +28,8 @@ def work(pool: str) -> NoReturn:
         deployment: Any = flow.to_deployment(
             pool, work_pool_name=pool, entrypoint_type=EntrypointType.MODULE_PATH
         )
+        # Sent as an empty list, this would delete the schedules that exist.
+        deployment.model_fields_set.discard("schedules")
         deployment.apply()
     # One run at a time, since they share a workspace.
     worker = ["worker", "start", "--pool", pool, "--limit", "1", "--with-healthcheck"]

@@ -25,13 +25,13 @@ def release() -> dict[str, str]:
         "trainer": lstm.VERSION,
     } | {
         kind.__name__: kind.version
-        for kind in _subclasses(Trial)
+        for kind in _subclasses(Trial)  # type: ignore[type-abstract]
         if kind.__module__.startswith(tasks.__name__)
     }
     return {name: str(number) for name, number in versions.items()}
 
 
-def _subclasses(base: type) -> Iterator[type[Trial]]:
+def _subclasses(base: type[Trial]) -> Iterator[type[Trial]]:
     for kind in base.__subclasses__():
         yield kind
         yield from _subclasses(kind)

@@ -172,6 +172,17 @@ def test_a_wrong_mlflow_password_is_named(topology, tmp_path):
     assert "login refused" in refusal(command)
 
 
+def test_a_schedule_made_in_the_ui_outlasts_a_restart(topology, prefect):
+    address = "/deployments/name/assess/cluster"
+    schedule = {"schedule": {"cron": "0 0 1 6 *"}, "parameters": {"options": {"source": "/none"}}}
+    adding = f"/deployments/{prefect.get(address).json()['id']}/schedules"
+    prefect.post(adding, json=[schedule]).raise_for_status()
+    topology.stop("prefect-worker")
+    topology.start("prefect-worker")()
+    [kept] = prefect.get(address).json()["schedules"]
+    assert (kept["active"], kept["parameters"]) == (True, schedule["parameters"])
+
+
 def for_minutes(options, session):
     print("working", flush=True)
     list(session.workers.map(time.sleep, [1] * 300, "waiting"))
