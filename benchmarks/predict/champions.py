@@ -52,13 +52,18 @@ def stage(bench: Bench, workspace: Workspace) -> tuple[Predictor, pd.DataFrame]:
         rpm_range=None,
         networks=tuple(train(recipe.network, examples, seed=seed).network for seed in seeds),
         seen=(),
-        marks=(),
+        marks={},
         inputs=recipe.inputs,
         scaler=scaler,
         typical_baseline=compress(rows[0, features].to_numpy()[0], features).tolist(),
     )
-    copies = range(-(-STAGE_ROWS // tables.features.height))
-    fleet = pl.concat(tables.features.with_columns(machine=pl.lit(f"rig {n}")) for n in copies)
+    # Each snapshot also stands for those that were skipped, so that lives have their real length.
+    rig = pl.concat(
+        tables.features.with_columns(pl.col("snapshot") * IMS_EVERY + skipped)
+        for skipped in range(IMS_EVERY)
+    ).sort("bearing", "snapshot")
+    copies = range(-(-STAGE_ROWS // rig.height))
+    fleet = pl.concat(rig.with_columns(machine=pl.lit(f"rig {number}")) for number in copies)
     return champion, fleet.head(STAGE_ROWS).to_pandas()
 
 
@@ -77,7 +82,6 @@ def diagnosis(bench: Bench, workspace: Workspace) -> tuple[Predictor, pd.DataFra
             seed=seed,
             name="champion",
             recipe=recipe,
-            bar=None,
         ).run()
         for seed in range(study.MEMBERS)
     ]
