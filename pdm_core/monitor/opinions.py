@@ -166,4 +166,7 @@ def life_left(low_h: float, median_h: float, high_h: float) -> str:
 def duration(hours: float) -> str:
     if hours < 1.5:
         return f"{max(1, hours * 60):.0f} min"
-    return f"{hours:.2g} h" if hours < 72 else f"{hours / 24:,.0f} days"
+    if hours < 72:
+        return f"{hours:.2g} h"
+    days = hours / 24
+    return f"{days:.0f} days" if days < 1000 else f"{days / 365.25:.0f} years"

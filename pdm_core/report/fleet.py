@@ -8,7 +8,7 @@ from pdm_core.monitor.wording import PART_NAMES, moment
 from pdm_core.report.fleet_charts import HEIGHT, WIDTH, Chart, charts
 from pdm_core.report.page import Section, render
 
-OPENED = 3  # the evidence of the other bearings is a click away, which keeps the page quick
+OPENED = 3  # alarms; of more, only the worst shows its evidence, so that the list stays in view
 SHOWN_PROBLEMS = 4  # more would push the alarms off the screen
 MODEL_NAMES = {
     "life": "Life left",
@@ -22,10 +22,11 @@ def fleet_section(fleet: Fleet) -> Section:
     simulated = all(finding.tables.machine.simulated for finding in fleet.findings)
     section = Section(name="fleet", title="Fleet", simulated=simulated)
     drawn = _charts_by_name(fleet)
+    alarms = fleet.counts.get("alarm", 0)
     bearings = [
         {
             "finding": finding,
-            "is_open": place < OPENED and (finding.status == "alarm" or place == 0),
+            "is_open": place == 0 or place < alarms <= OPENED,
             "facts": _facts(finding),
             "models": _models(finding),
             "charts": drawn[finding.name],
