@@ -35,6 +35,11 @@ class Columns:
         """(rows, names), in Polars's memory order, so that sums round as they do on its arrays."""
         return np.array([self[name] for name in names], float).T
 
+    def to_frame(self) -> pl.DataFrame:
+        if len(self) and (np.diff(self.at) == 1).all():
+            return self.frame.slice(int(self.at[0]), len(self))  # which copies nothing
+        return self.frame[self.at]
+
     def take(self, places: np.ndarray) -> Self:
         return replace(self, at=self.at[places])
 

@@ -79,7 +79,7 @@ def running_rows(bearing: Columns) -> Iterator[Columns]:
 
 def averaged(life: Columns) -> pl.DataFrame:
     """A row for each snapshot, with the mean of its channels."""
-    rows = life.frame[life.at]
+    rows = life.to_frame()
     keys = ["machine", "bearing", "life", "snapshot"]
     types = zip(rows.columns, rows.dtypes, strict=True)
     measured = [name for name, dtype in types if dtype.is_float() and name not in keys]

@@ -47,10 +47,11 @@ class FeaturePredictor(Predictor):
 
     def features_of(self, table: pd.DataFrame) -> pl.DataFrame:
         """Those of the needed columns that a table has. Its floats cross over as one block."""
-        types = dict(zip(table.columns.tolist(), table.dtypes.tolist(), strict=True))
-        given = [name for name in self._needed if name in types]
-        floats = [name for name in given if types[name] == np.float64]
-        block = dict(zip(floats, table[floats].to_numpy(float).T, strict=True))
+        places = {name: place for place, name in enumerate(table.columns.tolist())}
+        given, types = [name for name in self._needed if name in places], table.dtypes.tolist()
+        floats = [name for name in given if types[places[name]] == np.float64]
+        values = table.take([places[name] for name in floats], axis=1).to_numpy(float)
+        block = dict(zip(floats, values.T, strict=True))
         return pl.DataFrame(
             [
                 pl.Series(name, block[name], nan_to_null=True)
@@ -99,4 +100,6 @@ def answer_places(count: int, lives: list[Columns]) -> np.ndarray:
 
 def for_each_row(answers: pl.DataFrame, places: np.ndarray) -> pl.DataFrame:
     """Spread each snapshot's answer over its channels' rows; null where it has none."""
+    if np.array_equal(places, np.arange(answers.height)):
+        return answers
     return answers.vstack(answers.clear(1))[places % (answers.height + 1)]
