@@ -174,7 +174,7 @@ def _start_mlflow(
     store.experiment_id  # noqa: B018 - creates the database, or follows a move
     arguments = server_arguments("mlflow", options.host, options.mlflow_port)
     arguments += [f"--backend-store-uri={store.uri}", f"--workspace={workspace.path}"]
-    settings = {PASSWORD: "" if options.host == HOST else password}
+    settings = {PASSWORD: "" if options.host == HOST else password, "MLFLOW_LOGGING_LEVEL": "ERROR"}
     log = workspace.path / "prefect" / "mlflow.log"
     return started.enter_context(child("the MLflow server", arguments, log, settings))
 

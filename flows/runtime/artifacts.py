@@ -91,7 +91,9 @@ class _Bar:
         from httpx import HTTPError
         from prefect.artifacts import create_progress_artifact, update_progress_artifact
 
-        percent, description = round(100 * share), as_text(title)
+        percent = round(100 * share)
+        # The run's page shows only the description; the bar is a click away.
+        description = as_text(title if share == 1 else f"{title}, {percent}% done")
         with suppress(HTTPError):  # no reason to lose the work itself
             if self._id:
                 update_progress_artifact(self._id, percent, description)

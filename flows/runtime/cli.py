@@ -1,6 +1,7 @@
 """From a flow's options model to its command line and exit status."""
 
 import argparse
+import logging
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -28,6 +29,7 @@ def command() -> Iterator[None]:
     """Treat SIGTERM as Ctrl-C, and end with one line on bad input."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    logging.raiseExceptions = False  # or Prefect prints each log line that its server cannot take
     try:
         yield
     except (InputError, OSError, TrialError) as error:

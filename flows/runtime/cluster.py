@@ -32,8 +32,10 @@ WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": 2**28,
     "MALLOC_MMAP_THRESHOLD_": 2**25,
 }
+START_TRIES = 3
 # The terminal sends it to workers too, but it is the flow that stops them.
 IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+QUIET_LOGGING = "import logging\nlogging.raiseExceptions = False"  # as in `cli.command`
 
 
 @task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{title}")
@@ -128,14 +130,24 @@ def local_cluster(workers: int, scratch: Path) -> Iterator[str]:
     environment = dask.config.get(setting) | WORKER_ENVIRONMENT | {"KERAS_HOME": str(scratch)}
     with (
         dask.config.set({setting: environment, "temporary-directory": str(scratch)}),
-        distributed.LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            preload=[IGNORE_CTRL_C],
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
+        _started(workers) as cluster,
     ):
         yield cluster.scheduler_address
+
+
+def _started(workers: int) -> distributed.LocalCluster:
+    """Dask replaces a killed worker, but gives up the whole cluster if it was still starting."""
+    for _ in range(START_TRIES):
+        try:
+            return distributed.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                preload=[IGNORE_CTRL_C, QUIET_LOGGING],
+                silence_logs=logging.CRITICAL,
+            )
+        except RuntimeError as error:
+            cause = error.__cause__ or error
+    raise ConnectionError(f"the Dask workers did not start ({cause!r})")

@@ -71,8 +71,11 @@ def chain(tmp_path_factory):
     ended(command, -9)
     # The signals are in the lake, and the features are about to be.
     ended(doomed("pathlib:Path", "replace", "features.parquet"), -9)
-    # A trial's MLflow run is created and filled, but not finished.
-    ended(doomed("mlflow:MlflowClient", "set_terminated"), -9)
+    # A worker dies as it starts. Later a trial's MLflow run is filled, but not finished.
+    command = doomed("mlflow:MlflowClient", "set_terminated")
+    command.wait_until(lambda: dask_workers(command))
+    dask_workers(command)[0].kill()
+    ended(command, -9)
     seen.left = query(workspace.path / "mlflow.db", "select status from runs")
 
     # A worker dies in the search, and then the user presses Ctrl-C.
