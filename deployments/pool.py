@@ -3,10 +3,14 @@
 import os
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn
 
 from deployments.catalog import FLOWS
+from flows.runtime import Options
 from flows.runtime.prefect_server import _check
+from flows.up import _recover_if_free
+from pdm_core import Workspace
 
 # isort: split
 from prefect.client.orchestration import get_client
@@ -19,6 +23,10 @@ from prefect.workers.process import ProcessWorker
 def work(pool: str) -> NoReturn:
     """Deploy every flow to the pool, and become its worker. Schedules made in the UI stay."""
     _check()
+    # A worker that was killed took its run along, which would stay "Running" until the next one.
+    workspace = Options.model_validate({}).workspace
+    for folder in (workspace, workspace / "demo"):
+        _recover_if_free(Workspace(folder))
     template = ProcessWorker.get_default_base_job_template()
     with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
         client.create_work_pool(
@@ -26,7 +34,11 @@ def work(pool: str) -> NoReturn:
         )
     for flow in FLOWS:
         deployment: Any = flow.to_deployment(
-            pool, work_pool_name=pool, entrypoint_type=EntrypointType.MODULE_PATH
+            pool,
+            work_pool_name=pool,
+            entrypoint_type=EntrypointType.MODULE_PATH,
+            # Or a run starts in a temporary folder, and a relative workspace is deleted with it.
+            job_variables={"working_dir": str(Path.cwd())},
         )
         # Sent as an empty list, this would delete the schedules that exist.
         deployment.model_fields_set.discard("schedules")

@@ -12,6 +12,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from flows.runtime import Options, main
+from flows.runtime.crashes import holder_tag
 from pdm_core import Workspace
 from pdm_core.lake import ingest
 from pdm_core.storage import S3Path
@@ -172,15 +173,29 @@ def test_a_wrong_mlflow_password_is_named(topology, tmp_path):
     assert "login refused" in refusal(command)
 
 
-def test_a_schedule_made_in_the_ui_outlasts_a_restart(topology, prefect):
+def test_a_restart_keeps_schedules_and_ends_the_run_that_it_killed(topology, prefect):
     address = "/deployments/name/assess/cluster"
     schedule = {"schedule": {"cron": "0 0 1 6 *"}, "parameters": {"options": {"source": "/none"}}}
     adding = f"/deployments/{prefect.get(address).json()['id']}/schedules"
     prefect.post(adding, json=[schedule]).raise_for_status()
     topology.stop("prefect-worker")
+    run = {
+        "flow_id": prefect.get(address).json()["flow_id"],
+        "tags": [holder_tag(Workspace(topology.workspace))],
+        "state": {"type": "RUNNING"},
+    }
+    killed = prefect.post("/flow_runs/", json=run).json()["id"]
+    topology.workspace.mkdir(exist_ok=True)
+    (topology.workspace / "unfinished").touch()
     topology.start("prefect-worker")()
+    assert prefect.get(f"/flow_runs/{killed}").json()["state_type"] == "CRASHED"
     [kept] = prefect.get(address).json()["schedules"]
     assert (kept["active"], kept["parameters"]) == (True, schedule["parameters"])
+
+
+def test_a_run_starts_in_a_folder_that_outlasts_it(topology, prefect):
+    variables = prefect.get("/deployments/name/ingest/cluster").json()["job_variables"]
+    assert variables == {"working_dir": str(topology.folder / "prefect-worker")}
 
 
 def for_minutes(options, session):
