@@ -103,6 +103,8 @@ def ingest(
                 outcome.dropped += update.dropped
             except InputError as error:
                 outcome.broken[name] = str(error)
+    except ConnectionError:
+        raise  # a commit that got no answer may yet arrive, and would then need its parts
     except BaseException:
         for name in {batch.source.machine.name for batch in batches}:
             with suppress(OSError):

@@ -149,6 +149,25 @@ def test_a_write_that_fails_or_is_killed_leaves_the_old_object(tmp_path, monkeyp
     assert path.read_bytes() == b"old"
 
 
+def test_a_commit_that_arrives_after_its_timeout_has_its_signals(tmp_path, pump, monkeypatch):
+    workspace = ingested(tmp_path / "w", pump)
+    (pump / workspace.features()["file"][0]).touch()
+    upload, late = S3Path.copy_from, tmp_path / "late"
+
+    def unanswered(path, source):
+        if path.name != "features.parquet":
+            return upload(path, source)
+        shutil.copy(source, late)
+        raise ConnectionError
+
+    with monkeypatch.context() as slow, pytest.raises(ConnectionError):
+        slow.setattr(S3Path, "copy_from", unanswered)
+        ingested(workspace.path, pump)
+    next(iter(workspace.lake)).features_path.copy_from(late)
+    [tables] = workspace.lake
+    assert len([tables.signals(name) for name in tables.features["file"]]) == 5
+
+
 def test_a_store_without_the_lake_is_not_taken_for_an_empty_lake(tmp_path, pump):
     workspace = ingested(tmp_path / "w", pump)
     (workspace.lake.path.parent / "owner.json").unlink()
