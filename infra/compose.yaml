@@ -112,8 +112,9 @@ services:
 
   dask-worker:
     <<: *product
+    # Dask's own limit is one core's share of the host's memory, however few workers there are.
     command: >-
-      dask worker tcp://scheduler:8786 --nworkers 1 --nthreads 1
+      dask worker tcp://scheduler:8786 --nworkers 1 --nthreads 1 --memory-limit 0
       --no-dashboard --dashboard-address 127.0.0.1:8790
     environment:
       <<: *s3-client

@@ -21,7 +21,9 @@ SETTINGS = SECRETS | {"PDM_RECORDINGS": "/srv/recordings"}
 def compose_config(settings):
     """Run `docker compose config` on the example settings and these."""
     for words in (["docker-compose"], ["docker", "compose"]):
-        if shutil.which(words[0]):
+        # Docker may be there without its Compose plugin.
+        probe = [*words, "version"]
+        if shutil.which(words[0]) and subprocess.run(probe, capture_output=True).returncode == 0:
             arguments = ["--env-file", "example.env", "config", "--format", "json"]
             environment = {name: os.environ.get(name, "") for name in ("PATH", "HOME")} | settings
             return subprocess.run(

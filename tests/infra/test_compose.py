@@ -44,6 +44,7 @@ def test_only_the_two_uis_are_published_on_loopback_behind_a_password(services):
 def test_dask_workers_scale_and_share_no_workspace(services):
     worker = services["dask-worker"]
     assert worker["deploy"]["replicas"] == 2
+    assert "--memory-limit 0" in " ".join(worker["command"])
     assert not {"container_name", "hostname"} & worker.keys()
     assert [(v["target"], v["read_only"]) for v in worker["volumes"]] == [("/recordings", True)]
 
