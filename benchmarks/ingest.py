@@ -15,17 +15,23 @@ from pdm_core.features.time_domain import PAPER_FEATURES
 
 SETS = {"IMS Set 2": "ims/2nd_test", "FEMTO learning set": "femto/Learning_set"}
 PANDAS, TSFRESH = "pandas + SciPy in a process pool", "tsfresh"
+# Not in a package with this module, whose imports would then count in their times.
+SCRIPTS = {
+    "ours": "benchmarks.ingest_ours",
+    "pandas": "benchmarks.peers.pandas_features",
+    "tsfresh": "benchmarks.peers.tsfresh_features",
+}
 
 
 def run(bench: Bench) -> Iterator[Row]:
     for position, (name, folder) in enumerate(SETS.items()):
         seconds = _time_sides(bench, bench.data / folder, with_flow=not (bench.quick and position))
         same_job = f"{name}: the paper's features"
-        yield Row("ingest", same_job, PANDAS, seconds["ours"], seconds["pandas_peer"], "s")
-        yield Row("ingest", same_job, TSFRESH, seconds["ours"], seconds["tsfresh_peer"], "s")
+        yield Row("ingest", same_job, PANDAS, seconds["ours"], seconds["pandas"], "s")
+        yield Row("ingest", same_job, TSFRESH, seconds["ours"], seconds["tsfresh"], "s")
         if "flow" in seconds:
             case = f"{name}: flows.ingest (lake and all features) against the paper's seven only"
-            yield Row("ingest", case, PANDAS, seconds["flow"], seconds["pandas_peer"], "s")
+            yield Row("ingest", case, PANDAS, seconds["flow"], seconds["pandas"], "s")
 
 
 def _time_sides(bench: Bench, source: Path, with_flow: bool) -> dict[str, float]:
@@ -34,7 +40,7 @@ def _time_sides(bench: Bench, source: Path, with_flow: bool) -> dict[str, float]
 
     def script(side: str) -> float:
         output = scratch / f"{side}.parquet"
-        seconds = run_module(f"benchmarks.ingest_sides.{side}", source, output).seconds
+        seconds = run_module(SCRIPTS[side], source, output).seconds
         answers[side] = _in_order(pl.read_parquet(output))
         return seconds
 
@@ -47,8 +53,8 @@ def _time_sides(bench: Bench, source: Path, with_flow: bool) -> dict[str, float]
 
     for path in source.rglob("*.*"):
         path.read_bytes()  # or the first side would fill the disk cache for the others
-    short = {side: partial(script, side) for side in ("ours", "pandas_peer")}
-    long = {"tsfresh_peer": partial(script, "tsfresh_peer")} | ({"flow": flow} if with_flow else {})
+    short = {side: partial(script, side) for side in ("ours", "pandas")}
+    long = {"tsfresh": partial(script, "tsfresh")} | ({"flow": flow} if with_flow else {})
     seconds = in_turns(short, bench.repeats) | in_turns(long, min(2, bench.repeats))
     for side, answer in answers.items():
         # Our samples are float32, and the peers' float64.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from benchmarks.ingest_sides.by_hand import CORES, read, recordings, save
+from benchmarks.peers.recordings import CORES, read, recordings, save
 
 
 def describe(path: Path) -> list[dict[str, object]]:

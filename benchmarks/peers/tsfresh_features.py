@@ -9,7 +9,7 @@ import pandas as pd
 from tsfresh import extract_features
 from tsfresh.feature_extraction.feature_calculators import set_property
 
-from benchmarks.ingest_sides.by_hand import CORES, read, recordings, save
+from benchmarks.peers.recordings import CORES, read, recordings, save
 
 
 @set_property("fctype", "simple")

@@ -1,4 +1,4 @@
-"""What both peers need of pandas: finding and reading the files, and the waveform entropy."""
+"""What both ingest peers share: finding and reading the files, and the waveform entropy."""
 
 import os
 from pathlib import Path
