@@ -8,8 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from pdm_core.datasets.columns import Columns, coded
-from pdm_core.errors import InputError
+from pdm_core.datasets.columns import Columns, require_columns
 from pdm_core.features.condition import SHAFT_HARMONICS, STEADY_BANDS
 
 COLUMNS = (
@@ -38,43 +37,29 @@ class ChannelActivity:
         return ~self.broken & ~self.quiet
 
 
-def activity(rows: pl.DataFrame) -> pl.DataFrame:
-    """Take one bearing's feature rows; give `snapshot`, `activity` and `started` for each.
-
-    `activity` is `running`, `stopped` or `bad_data`, judged only by what was known at the time.
-    A snapshot is `running` if all its channels are. Where `started`, the machine starts up, and
-    the snapshots of this life before it turn out to have been a standstill.
-    """
-    snapshots, running, is_bad, started = bearing_activity(Columns.of(judgeable(rows)))
-    codes = np.select([running, is_bad], [0, 1], 2)
-    named = coded("activity", ("running", "bad_data", "stopped"), codes)
-    return pl.DataFrame({"snapshot": snapshots, "activity": named, "started": started})
-
-
 def judgeable(rows: pl.DataFrame, more: Iterable[str] = ()) -> pl.DataFrame:
     """The frame with floats for its measurements and for `more`; JSON loses their type."""
     types = rows.schema
     measured = dict.fromkeys([*COLUMNS[4:], *more])
-    if missing := [name for name in (*COLUMNS[:4], *measured) if name not in types]:
-        raise InputError(
-            f"the frame lacks the columns {missing}; pass rows of Workspace.features()"
-        )
+    require_columns(types, [*COLUMNS[:4], *measured])
     others = {name: pl.Float64 for name in measured if types[name] != pl.Float64}
     return rows.cast(others) if others else rows  # type: ignore[arg-type]
 
 
 def bearing_activity(rows: Columns) -> tuple[np.ndarray, ...]:
-    """A bearing's snapshots in order, and whether each runs, has bad data, or is a start-up."""
+    """A bearing's snapshots in order, whether all channels run in each, and which are start-ups.
+
+    Each is judged only by what was known at its time.
+    """
     rows = rows.take(np.argsort(rows["snapshot"], kind="stable"))
     snapshots = np.unique(rows["snapshot"])
-    some_rest, some_live, started = np.zeros((3, len(snapshots)), dtype=bool)
+    some_rest, started = np.zeros((2, len(snapshots)), dtype=bool)
     for channel in rows.split("channel"):
         found = channel_activity(channel, period_starts(channel["time"], channel["life"]))
         at = np.searchsorted(snapshots, channel["snapshot"])
         some_rest[at[~found.running]] = True
-        some_live[at[~found.quiet]] = True
         started[at[found.started]] = True
-    return snapshots, ~some_rest, some_rest & some_live, started
+    return snapshots, ~some_rest, started
 
 
 def period_starts(times: np.ndarray, period: np.ndarray) -> np.ndarray:

@@ -10,6 +10,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from pdm_core.errors import InputError
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -54,6 +56,14 @@ class Columns:
         return [self.take(own) for own in np.split(order, np.cumsum(np.bincount(groups))[:-1])]
 
 
-def coded(name: str, values: Iterable[object], codes: np.ndarray, dtype: type = str) -> pl.Series:
+def require_columns(given: Iterable[str], needed: Iterable[str]) -> None:
+    present = set(given)
+    if missing := [name for name in needed if name not in present]:
+        raise InputError(
+            f"the frame lacks the columns {missing}; pass rows of Workspace.features()"
+        )
+
+
+def coded(name: str, values: Iterable[object], codes: np.ndarray) -> pl.Series:
     """The column whose rows are `values[code]`, and null for a code of -1."""
-    return pl.Series(name, choices := [*values, None], dtype)[codes % len(choices)]
+    return pl.Series(name, choices := [*values, None], pl.String)[codes % len(choices)]

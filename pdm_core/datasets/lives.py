@@ -16,6 +16,7 @@ from pdm_core.machine import Bearing
 # Recordings that stop earlier than this before the failure, as a share of the life, are only the
 # start of that life.
 UNRECORDED_END = 0.1
+LIFE_COLUMNS = ("life_low_h", "life_median_h", "life_high_h")  # hours left, at 10%, 50% and 90%
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Life:
         """Where and when it was. Its name changes when an earlier life is added or removed."""
         times = self.rows["time"]
         return json.dumps([self.machine, self.bearing, str(times[0]), str(times[-1])])
+
+    @property
+    def failure(self) -> tuple[str, datetime]:
+        """Lives that ended together give each other away, so a split keeps them on one side."""
+        return self.machine, self.failed_at
 
     @property
     def hours_left(self) -> np.ndarray:
@@ -69,7 +75,7 @@ def bearings_of(features: pl.DataFrame) -> Iterator[Columns]:
 
 def running_rows(bearing: Columns) -> Iterator[Columns]:
     """For each of a bearing's lives, the rows of its running snapshots."""
-    snapshots, running, _, started = bearing_activity(bearing)
+    snapshots, running, started = bearing_activity(bearing)
     start_ups = np.cumsum(started)
     for life in bearing.split("life"):
         at = np.searchsorted(snapshots, life["snapshot"])
@@ -104,11 +110,6 @@ def finished_lives(machines: Iterable[MachineTables]) -> dict[str, list[Life]]:
                     )
                     lives.setdefault(kind, []).append(life)
     return lives
-
-
-def speed_range(lives: Iterable[Life]) -> tuple[float, float] | None:
-    speeds = pl.concat(life.rows["rpm"] for life in lives).drop_nulls().to_numpy()
-    return (float(speeds.min()), float(speeds.max())) if len(speeds) else None
 
 
 def _failure(bearing: Bearing, times: pl.Series) -> datetime | None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from pdm_core.datasets.activity import channel_activity, period_starts
 from pdm_core.datasets.columns import Columns
-from pdm_core.features.impacts import SLOTS
+from pdm_core.features.impacts import FIELDS, SLOTS
 from pdm_core.machine import Bearing, FaultOrders
 from pdm_core.monitor.baseline import or_zero
 from pdm_core.monitor.changes import Changes, changes, slots
@@ -100,16 +100,16 @@ def gather(bearing: Bearing, snapshots: pl.DataFrame, rows: Columns) -> Evidence
     count = len(snapshots)
     running, broken = np.zeros((2, count, len(channels)), dtype=bool)
     each = [Changes.unknown(count) for _ in channels]
-    impacts = np.full((4, count, len(channels), len(SLOTS)), np.nan)
+    impacts = np.full((len(FIELDS), count, len(channels), len(SLOTS)), np.nan)
     for index, channel in enumerate(channels):
         at = np.searchsorted(snapshots["snapshot"].to_numpy(), channel["snapshot"])
         fresh = period_starts(channel["time"], period[at])
         found = channel_activity(channel, fresh)
         running[at, index], broken[at, index] = found.running, found.broken
         each[index].put(at, changes(channel, found.running, fresh | found.started))
-        for values, field in zip(impacts, ("clarity", "hz", "level", "origin"), strict=True):
+        for values, field in zip(impacts, FIELDS, strict=True):
             values[at[found.running], index] = slots(channel, field)[found.running]
-    flat = impacts.reshape(4, count, -1)
+    flat = impacts.reshape(len(FIELDS), count, -1)
     return Evidence(bearing, snapshots, starts, running, broken, _largest(each), *flat)
 
 

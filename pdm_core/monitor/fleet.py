@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
+from pdm_core.datasets.lives import LIFE_COLUMNS
 from pdm_core.lake import MachineTables
 from pdm_core.machine import Bearing
-from pdm_core.monitor.history import HISTORY_COLUMNS, LIFE_COLUMNS, assess
-from pdm_core.monitor.opinions import Opinions, duration, life_left
-from pdm_core.monitor.wording import Row, is_dated, moment, sentences
+from pdm_core.monitor.history import HISTORY_COLUMNS, assess
+from pdm_core.monitor.opinions import Opinions
+from pdm_core.monitor.wording import Row, duration, is_dated, life_left, moment, sentences
 from pdm_core.readers.folders import natural_key
 from pdm_core.tracking import Champions
 

@@ -3,12 +3,12 @@
 import polars as pl
 
 from pdm_core.datasets.columns import Columns
+from pdm_core.datasets.lives import LIFE_COLUMNS
 from pdm_core.machine import Machine
 from pdm_core.monitor.blame import blame
 from pdm_core.monitor.evidence import gather, snapshots_of
 from pdm_core.monitor.states import judge
 
-LIFE_COLUMNS = ("life_low_h", "life_median_h", "life_high_h")
 HISTORY_COLUMNS = (
     "machine",
     "bearing",

@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from pdm_core.datasets.columns import Columns
+from pdm_core.datasets.labels import DAMAGED_STAGES
+from pdm_core.datasets.lives import LIFE_COLUMNS
 from pdm_core.errors import InputError
 from pdm_core.lake import MachineTables
-from pdm_core.monitor.history import LIFE_COLUMNS
+from pdm_core.monitor.wording import Row, life_left
 from pdm_core.tasks.predictor import Predictor, Task
 from pdm_core.tracking import Champions
 
@@ -81,7 +83,7 @@ class Opinions:
         )
         return filled.collect().partition_by("bearing")
 
-    def describe(self, tables: MachineTables, row: dict[str, Any]) -> dict[str, str]:
+    def describe(self, tables: MachineTables, row: Row) -> dict[str, str]:
         """For one row of a filled history: each task's answer in words, or why there is none."""
         machine, rate_hz = tables.machine, row["sample_rate_hz"]
         bearing = machine.bearing(row["bearing"])
@@ -130,7 +132,7 @@ def _speeds(champion: Predictor) -> str:
     return "only {:,.0f} to {:,.0f} rpm".format(*champion.rpm_range)
 
 
-def _answer(champion: Predictor, tables: MachineTables, row: dict[str, Any]) -> str:
+def _answer(champion: Predictor, tables: MachineTables, row: Row) -> str:
     if row["clarity"] is None:
         return "not applied: no recording shows the machine running"
     if row["hears"] is not None and row["condition"] != "alarm":
@@ -144,10 +146,10 @@ def _answer(champion: Predictor, tables: MachineTables, row: dict[str, Any]) -> 
         return needs + also * (champion.task == "life")
     if champion.task == "onset":
         return "damaged" if values[0] else "not damaged"
-    return f"{values[0]} of 6" if champion.task == "stage" else life_left(*values)
+    return f"{values[0]} of {DAMAGED_STAGES}" if champion.task == "stage" else life_left(*values)
 
 
-def _diagnosis(champion: Any, tables: MachineTables, row: dict[str, Any]) -> str:
+def _diagnosis(champion: Any, tables: MachineTables, row: Row) -> str:
     channel = tables.machine.bearing(row["bearing"]).channels[0]
     signal = tables.signals(row["file"]).get((row["bearing"], channel))
     if signal is None:
@@ -157,16 +159,3 @@ def _diagnosis(champion: Any, tables: MachineTables, row: dict[str, Any]) -> str
     except InputError as error:
         return f"not applied: {error}"
     return f"{answer.label} ({answer.probability:.0%})"
-
-
-def life_left(low_h: float, median_h: float, high_h: float) -> str:
-    return f"about {duration(median_h)}; 80% likely {duration(low_h)} to {duration(high_h)}"
-
-
-def duration(hours: float) -> str:
-    if hours < 1.5:
-        return f"{max(1, hours * 60):.0f} min"
-    if hours < 72:
-        return f"{hours:.2g} h"
-    days = hours / 24
-    return f"{days:.0f} days" if days < 1000 else f"{days / 365.25:.0f} years"

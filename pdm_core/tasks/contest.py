@@ -177,10 +177,9 @@ class LivesContest(Contest[Model]):
 
     @cached_property
     def held_out(self) -> list[str]:
-        # Lives that ended together give each other away, so they stay on one side.
         failures: dict[object, list[str]] = {}
         for life in sorted(self.lives, key=lambda life: (life.failed_at, life.name)):
-            failures.setdefault((life.machine, life.failed_at), []).append(life.name)
+            failures.setdefault(life.failure, []).append(life.name)
         fresh = list(filter(self.new.issuperset, failures.values()))
         return [name for names in newer_half(fresh) for name in names]
 

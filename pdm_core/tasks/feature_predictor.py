@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from pdm_core.datasets.activity import COLUMNS, judgeable
-from pdm_core.datasets.columns import Columns
+from pdm_core.datasets.columns import Columns, require_columns
 from pdm_core.errors import InputError
 from pdm_core.tasks.predictor import Predictor, as_table
 
@@ -63,11 +63,7 @@ class FeaturePredictor(Predictor):
 
     def checked(self, features: pl.DataFrame) -> pl.DataFrame:
         """The columns it needs, in the lake's types, or an error that says what the frame lacks."""
-        given = set(features.columns)
-        if missing := [name for name in self._needed if name not in given]:
-            raise InputError(
-                f"the frame lacks the columns {missing}; pass rows of Workspace.features()"
-            )
+        require_columns(features.columns, self._needed)
         features = judgeable(features[self._needed], self.measures)
         times = features["time"]
         if times.dtype.is_temporal():

@@ -16,10 +16,11 @@ from pdm_core.tasks.diagnosis import recipes
 from pdm_core.tasks.diagnosis.corpus import gather, recording_marks, recording_names
 from pdm_core.tasks.diagnosis.plans import Planner
 from pdm_core.tasks.diagnosis.predictor import DiagnosisPredictor
-from pdm_core.tasks.diagnosis.results import champion_of, run_together
+from pdm_core.tasks.diagnosis.results import champion_of
 from pdm_core.tasks.diagnosis.study import MEMBERS, REPEATS, Study
 from pdm_core.tasks.diagnosis.trial import LstmTrial
 from pdm_core.tasks.scores import balanced_error
+from pdm_core.tasks.studies import run_together
 from pdm_core.trials import Lab
 
 

@@ -9,10 +9,11 @@ from pdm_core.tasks.diagnosis.comparisons import Comparison, ComparisonTrial, Ma
 from pdm_core.tasks.diagnosis.plans import Planner
 from pdm_core.tasks.diagnosis.predictor import DiagnosisPredictor
 from pdm_core.tasks.diagnosis.recipes import PAPER_UNITS, PAPER_WINDOW, paper_recipe
-from pdm_core.tasks.diagnosis.results import Scoreboard, champion_of, run_together
+from pdm_core.tasks.diagnosis.results import Scoreboard, champion_of
 from pdm_core.tasks.diagnosis.trial import TRAINING, LstmTrial, PlannedTrial, Recipe
 from pdm_core.tasks.diagnosis.windows import Windows, shortest, thinned
 from pdm_core.tasks.scores import Score, summarise
+from pdm_core.tasks.studies import run_together
 from pdm_core.trials import Dataset, Lab
 
 INPUT_SIZES = (32, 64, 128, 256, 512, 768, 1024)

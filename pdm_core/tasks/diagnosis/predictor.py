@@ -11,10 +11,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
+from pdm_core.datasets.thinning import end_to_end
 from pdm_core.errors import InputError
 from pdm_core.machine import Bearing, Machine
 from pdm_core.tasks.diagnosis.inputs import Inputs
-from pdm_core.tasks.diagnosis.signals import LONGEST_S, conditioned, spread
+from pdm_core.tasks.diagnosis.signals import LONGEST_S, conditioned
 from pdm_core.tasks.predictor import Predictor, Task, as_table
 from pdm_core.tasks.threads import on_all_cores
 
@@ -161,7 +162,7 @@ class DiagnosisPredictor(Predictor):
         every = sliding_window_view(conditioned(signals, rate, self.sample_rate_hz), length, axis=1)
         places = every.shape[1]
         count = min(places // (length // 2) + 2, max(8, SAMPLES_READ // length))
-        return every[:, spread(places, count)]
+        return every[:, end_to_end(places, count)]
 
 
 def in_pieces(recordings: Sequence[Recording]) -> list[list[Recording]]:

@@ -1,9 +1,7 @@
 """What every profile's study starts from, and what it hands back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,9 +12,8 @@ from pdm_core.tasks.diagnosis.plans import Planner
 from pdm_core.tasks.diagnosis.predictor import DiagnosisPredictor
 from pdm_core.tasks.diagnosis.trial import Recipe
 from pdm_core.tasks.scores import Score, class_metrics, summarise
-from pdm_core.trials import Lab, Outcome, Trial
+from pdm_core.trials import Lab, Outcome
 
-Key = TypeVar("Key")
 UNSEEN = "unseen_bearing"
 
 
@@ -46,12 +43,6 @@ def unseen_metrics(counts: np.ndarray) -> dict[str, float]:
     faulty = counts[1:]
     f1 = 2 * np.diag(counts)[1:] / np.maximum(1, faulty.sum(axis=1) + faulty.sum(axis=0)[1:])
     return class_metrics(counts) | {"faults_macro_f1": float(f1.mean())}
-
-
-def run_together(lab: Lab, trials: Mapping[Key, Sequence[Trial]]) -> dict[Key, list[Outcome]]:
-    """Run several lists of trials as one batch, so that no worker waits between them."""
-    outcomes = iter(lab.run([trial for own in trials.values() for trial in own]))
-    return {key: list(islice(outcomes, len(own))) for key, own in trials.items()}
 
 
 def champion_of(

@@ -61,8 +61,3 @@ def envelopes(bands: np.ndarray) -> np.ndarray:
     envelope = np.abs(fft.ifft(bands, points))
     envelope -= envelope.mean(axis=1, keepdims=True)
     return np.abs(fft.rfft(envelope, 2 * points, norm="forward")) ** 2
-
-
-def spread(count: int, most: int) -> np.ndarray:
-    """At most `most` of the numbers below `count`, evenly spaced."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)

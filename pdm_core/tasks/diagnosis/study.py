@@ -9,9 +9,10 @@ from pdm_core.tasks.diagnosis import recipes
 from pdm_core.tasks.diagnosis.lines import LineRecipe
 from pdm_core.tasks.diagnosis.plans import FOLDS, SIZES_IN, Planner, lacking_folds
 from pdm_core.tasks.diagnosis.predictor import DiagnosisPredictor
-from pdm_core.tasks.diagnosis.results import UNSEEN, Scoreboard, champion_of, run_together
+from pdm_core.tasks.diagnosis.results import UNSEEN, Scoreboard, champion_of
 from pdm_core.tasks.diagnosis.trial import ForestTrial, LstmTrial, Recipe
 from pdm_core.tasks.diagnosis.unseen import Unseen, line_recipe, pooled
+from pdm_core.tasks.studies import our_genetic, run_together
 from pdm_core.trials import Lab, Outcome, Trial
 
 
@@ -25,12 +26,7 @@ class Budget:
 
     @property
     def genetic(self) -> GeneticSettings:
-        return GeneticSettings(
-            population=self.population,
-            max_generations=self.generations,
-            mutation_probability=0.2,
-            relative_fitness=True,
-        )
+        return our_genetic(self.population, self.generations)
 
 
 BUDGETS = {"default": Budget(8, 3, 20, 60, 100), "quick": Budget(2, 2, 4, 12, 10)}

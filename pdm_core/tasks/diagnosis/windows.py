@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pdm_core.tasks.diagnosis.signals import spread
+from pdm_core.datasets.thinning import end_to_end
 from pdm_core.trials import Dataset
 
 # A stretch is a row of these four integers. A window is a stretch of the recipe's length.
@@ -33,7 +33,7 @@ def shortest(stretches: np.ndarray) -> int:
 def tiled(stretches: np.ndarray, length: int, most: int | None = None) -> np.ndarray:
     """Windows that overlap by half; at most `most` of them from each stretch, evenly spaced."""
     counts = np.maximum(0, (stretches[:, END] - stretches[:, START] - length) // (length // 2) + 1)
-    places = [spread(count, most or count) for count in counts]
+    places = [end_to_end(count, most or count) for count in counts]
     rows = np.repeat(stretches, list(map(len, places)), axis=0)
     return _moved(rows, np.concatenate(places) * (length // 2), length)
 
@@ -51,7 +51,7 @@ def drawn(stretches: np.ndarray, length: int, count: int, rng: np.random.Generat
 def thinned(rows: np.ndarray, per_class: int) -> np.ndarray:
     """At most `per_class` rows of each class, evenly spaced."""
     own = [rows[rows[:, CLASS] == value] for value in np.unique(rows[:, CLASS])]
-    return np.concatenate([each[spread(len(each), per_class)] for each in own])
+    return np.concatenate([each[end_to_end(len(each), per_class)] for each in own])
 
 
 def _moved(rows: np.ndarray, offsets: np.ndarray, length: int) -> np.ndarray:

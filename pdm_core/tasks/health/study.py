@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
 from pdm_core.datasets.baseline import running_baseline
-from pdm_core.datasets.lives import Life, speed_range
+from pdm_core.datasets.lives import Life
 from pdm_core.lstm import Network
 from pdm_core.search import GeneticSettings
 from pdm_core.tasks.health.data import Protocol, fold_count, values_by_life
@@ -17,25 +16,19 @@ from pdm_core.tasks.health.recipes import CLASS_NAMES, PUBLISHED_RECIPE, HealthT
 from pdm_core.tasks.health.trial import HealthTrial, health_metrics
 from pdm_core.tasks.health.tuning import Budget, Tuned, Tuner
 from pdm_core.tasks.scores import Score, summarise
+from pdm_core.tasks.studies import our_genetic, run_together, trained_on
 from pdm_core.trials import Dataset, Lab, Outcome
-
-
-def _ours(population: int, generations: int) -> GeneticSettings:
-    return GeneticSettings(
-        population=population,
-        max_generations=generations,
-        mutation_probability=0.2,
-        relative_fitness=True,
-    )
-
 
 BUDGETS = {
     "paper": Budget(GeneticSettings()),
-    "default": Budget(_ours(12, 6), selection_rounds=4, search_seeds=2, members=5),
-    "quick": Budget(_ours(4, 2), epochs=40),
+    "default": Budget(our_genetic(12, 6), selection_rounds=4, search_seeds=2, members=5),
+    "quick": Budget(our_genetic(4, 2), epochs=40),
 }
 # Each held-out fold repeats the search, so that its bearings decide nothing.
-FOLD_BUDGETS = {"default": Budget(_ours(6, 2), epochs=40, members=3), "quick": BUDGETS["quick"]}
+FOLD_BUDGETS = {
+    "default": Budget(our_genetic(6, 2), epochs=40, members=3),
+    "quick": BUDGETS["quick"],
+}
 REPEATS = {"paper": 20, "default": 3, "quick": 1}
 MIN_LIVES_FOR_UNSEEN = 3
 METRICS = ("accuracy", "damaged_accuracy", "macro_f1", "onset_snapshot")
@@ -93,10 +86,10 @@ class Study:
             # The paper's large network would take longer here than all the rest together.
             if (protocol, model) != ("unseen_bearing", "paper")
         }
-        outcomes = iter(lab.run([trial for trials in plan.values() for trial in trials]))
         scores, confusions = [], {}
-        for protocol, model in plan:
-            repeats = [list(islice(outcomes, len(recipes[protocol]))) for _ in range(self.repeats)]
+        for (protocol, model), outcomes in run_together(lab, plan).items():
+            size = len(recipes[protocol])
+            repeats = [outcomes[start : start + size] for start in range(0, len(outcomes), size)]
             counts = [np.sum([o.arrays["confusion"] for o in folds], axis=0) for folds in repeats]
             metrics = [
                 f[0].metrics | health_metrics(c) for f, c in zip(repeats, counts, strict=True)
@@ -143,16 +136,12 @@ class Study:
         ]
         return HealthPredictor(
             task=self.task,
-            kind=self.lives[0].kind,
-            machines=tuple(dict.fromkeys(life.machine for life in self.lives)),
-            rpm_range=speed_range(self.lives),
+            **trained_on(self.lives),
             networks=tuple(
                 Network.from_flat(settings, inputs.width, outputs, flat)
                 for flat in outcome.arrays["weights"]
             ),
             genome=() if self.profile == "paper" else tuned.evolution.best,
-            seen=tuple(life.name for life in self.lives),
-            marks={life.name: life.mark for life in self.lives},
             inputs=inputs,
             scaler=outcome.facts["scaler"],
             typical_baseline=tuple(

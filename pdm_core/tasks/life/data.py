@@ -7,6 +7,7 @@ import polars as pl
 
 from pdm_core.datasets.lives import Life
 from pdm_core.datasets.splits import trailing_steps
+from pdm_core.datasets.thinning import from_middles
 from pdm_core.storage import Location
 from pdm_core.tasks.life.inputs import life_inputs
 from pdm_core.tasks.life.recipe import MAX_STEPS
@@ -27,20 +28,13 @@ def log_hours_left(life: Life) -> np.ndarray:
 
 
 def failure_groups(lives: Sequence[Life]) -> np.ndarray:
-    """A number for each life. Those that ended together share one: each gives the other away."""
+    """A number for each life, the same for those of one `failure`."""
     numbers: dict[object, int] = {}
-    keys = [(life.machine, life.failed_at) for life in lives]
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-
-
-def evenly(count: int, most: int) -> np.ndarray:
-    """At most `most` of `count` rows, one from the middle of each equal span."""
-    kept = min(count, most)
-    return (2 * np.arange(kept) + 1) * count // (2 * kept)
+    return np.array([numbers.setdefault(life.failure, len(numbers)) for life in lives])
 
 
 def life_dataset(lives: Sequence[Life], folder: Location) -> Dataset:
-    kept = [evenly(life.rows.height, ROWS_PER_LIFE) for life in lives]
+    kept = [from_middles(life.rows.height, ROWS_PER_LIFE) for life in lives]
     pairs = list(zip(lives, kept, strict=True))
     numbers = np.repeat(np.arange(len(lives)), [len(rows) for rows in kept])
     arrays = {

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from pdm_core.datasets.columns import Columns
-from pdm_core.datasets.lives import averaged, bearings_of, running_rows
+from pdm_core.datasets.lives import LIFE_COLUMNS, averaged, bearings_of, running_rows
 from pdm_core.errors import InputError
 from pdm_core.tasks.feature_predictor import (
     KEYS,
@@ -17,8 +17,6 @@ from pdm_core.tasks.life.data import life_sequences
 from pdm_core.tasks.life.inputs import COLUMNS, INPUTS
 from pdm_core.tasks.life.model import LifeModel
 from pdm_core.tasks.threads import on_all_cores
-
-ANSWERS = ("life_low_h", "life_median_h", "life_high_h")
 
 
 class LifePredictor(FeaturePredictor):
@@ -40,8 +38,8 @@ class LifePredictor(FeaturePredictor):
             for life in running_rows(rows.take(~np.logical_or.accumulate(follows_a_gap(rows))))
             if not np.isnat(life["time"]).any()
         ]
-        hours = np.vstack([np.empty((0, len(ANSWERS))), *on_all_cores(self._hours, lives)])
-        answers = pl.DataFrame(hours, ANSWERS, orient="row", nan_to_null=True)
+        hours = np.vstack([np.empty((0, len(LIFE_COLUMNS))), *on_all_cores(self._hours, lives)])
+        answers = pl.DataFrame(hours, LIFE_COLUMNS, orient="row", nan_to_null=True)
         return for_each_row(answers, answer_places(features.height, lives))
 
     def answers_or_refusal(self, features: pl.DataFrame) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from pdm_core.datasets.lives import Life, speed_range
+from pdm_core.datasets.lives import Life
 from pdm_core.datasets.splits import bearing_folds
 from pdm_core.errors import InputError
 from pdm_core.machine import Frozen
@@ -18,6 +18,7 @@ from pdm_core.tasks.life.quantiles import METRICS, interval_metrics, sure_gain
 from pdm_core.tasks.life.recipe import CAUTIOUS, GENES, TRUSTING, Recipe
 from pdm_core.tasks.life.trial import LifeTrial, trained
 from pdm_core.tasks.scores import Score, summarise
+from pdm_core.tasks.studies import our_genetic, trained_on
 from pdm_core.trials import Dataset, Lab
 
 FEWEST_FAILURES = 3  # one to train on, one to calibrate on, one to score
@@ -33,9 +34,7 @@ class Budget(Frozen):
 
 
 DEFAULT = Budget(
-    genetic=GeneticSettings(
-        population=10, max_generations=4, mutation_probability=0.2, relative_fitness=True
-    ),
+    genetic=our_genetic(population=10, generations=4),
     outer_folds=10,
     inner_folds=5,
     epochs=30,
@@ -151,13 +150,9 @@ def predictors(
     return [
         LifePredictor(
             task="life",
-            kind=lives[0].kind,
-            machines=tuple(dict.fromkeys(life.machine for life in lives)),
-            rpm_range=speed_range(lives),
+            **trained_on(lives),
             networks=networks,
             genome=tuned.search.best,
-            seen=tuple(life.name for life in lives),
-            marks={life.name: life.mark for life in lives},
             model=model,
         )
         for model, networks in map(trained, outcomes)

@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from pdm_core.datasets.splits import bearing_folds
+from pdm_core.datasets.thinning import from_middles
 from pdm_core.lstm import Examples, Network, train
-from pdm_core.tasks.life.data import evenly
 from pdm_core.tasks.life.inputs import INPUTS
 from pdm_core.tasks.life.model import LifeModel
 from pdm_core.tasks.life.quantiles import calibrate, interval_metrics, life_losses, life_weights
@@ -59,7 +59,7 @@ class LifeTrial(HeldOutTrial):
             seed = self.seed * self.folds + int(fold)
             networks.append(self._train(sequences[own], targets[own], lives[own], scaling, seed))
             rows = np.flatnonzero(~own)
-            checked.append(rows[evenly(len(rows), VALIDATION_ROWS)])
+            checked.append(rows[from_middles(len(rows), VALIDATION_ROWS)])
             scaled = scaling.apply(sequences[checked[-1]], self.recipe)
             predictions.append(networks[-1].predict(scaled))
 

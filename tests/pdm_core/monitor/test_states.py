@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from pdm_core.datasets.activity import activity
+from pdm_core.datasets.lives import running_lives
 from pdm_core.features.history import with_history
 from pdm_core.machine import Event
 from pdm_core.monitor import assess
@@ -115,7 +115,7 @@ def test_a_noisy_standstill_at_first_is_known_by_the_leap_that_ends_it(rng):
     rows = feature_rows(machine, standstill(rng, 5, 0.03) + standstill(rng, 12, 0.6))
     features = with_history(rows, machine)
     assert set(assess(machine, features)["1"]["state"]) == {"learning", "healthy"}
-    assert activity(features).filter("started")["snapshot"].to_list() == [6]
+    assert [life["snapshot"][0] for life in running_lives(features)] == [0, 6]
 
 
 def test_sudden_damage_on_a_quiet_machine_is_not_taken_for_a_start(rng):
@@ -153,9 +153,8 @@ def test_the_other_channel_carries_on_but_training_drops_the_snapshot(rng):
     both.append({("1", "x"): dying[-1], ("1", "y"): dying[-1]})
     features = with_history(feature_rows(machine, both), machine)
     assert assess(machine, features)["1"].select("state", "sensor_lost").row(15) == ("alarm", True)
-    assert activity(features)["activity"].to_list() == (
-        ["running"] * 10 + ["bad_data"] * 6 + ["stopped"]
-    )
+    [life] = running_lives(features)
+    assert life["snapshot"].to_list() == list(range(10))
 
 
 def test_a_bearing_damaged_from_the_start_is_watched_until_it_worsens(rng):

@@ -7,7 +7,7 @@ import pytest
 
 from pdm_core.features.envelope import ENVELOPES
 from pdm_core.features.spectrum import BANDS
-from pdm_core.tasks.life.data import evenly, failure_groups, log_hours_left
+from pdm_core.tasks.life.data import failure_groups, log_hours_left
 from pdm_core.tasks.life.inputs import INPUTS, life_inputs
 
 
@@ -58,8 +58,3 @@ def test_bearings_that_failed_together_are_one_group(lives):
     twin = replace(lives[0], bearing="2")
     elsewhere = replace(lives[0], machine="fan")
     assert failure_groups([lives[0], lives[1], twin, elsewhere]).tolist() == [0, 1, 0, 2]
-
-
-def test_thinning_is_even():
-    assert evenly(3, 10).tolist() == [0, 1, 2]
-    assert evenly(30, 3).tolist() == [5, 15, 25]

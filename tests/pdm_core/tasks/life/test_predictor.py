@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from pdm_core import InputError
-from pdm_core.tasks.life.predictor import ANSWERS
+from pdm_core.datasets.lives import LIFE_COLUMNS
 from pdm_core.tasks.life.recipe import TRUSTING, Recipe
 from pdm_core.tasks.life.trial import LifeTrial, trained
 from pdm_core.tasks.predictor import load_predictor
@@ -45,7 +45,7 @@ def test_later_snapshots_change_nothing(predictor, pump, count):
 def test_rows_may_come_in_any_order_and_among_other_bearings(predictor, workspace, pump):
     fleet = workspace.features().sample(fraction=1, shuffle=True, seed=0)
     own = fleet.hstack(predictor.answers(fleet)).filter(machine="pump-3").sort("snapshot")
-    assert_frame_equal(own.select(ANSWERS), predictor.answers(pump))
+    assert_frame_equal(own.select(LIFE_COLUMNS), predictor.answers(pump))
 
 
 def test_a_new_bearing_starts_afresh(predictor, pump):
