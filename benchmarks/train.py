@@ -7,7 +7,8 @@ model is built anew, which for Keras means traced anew. The last case starts a p
 import importlib
 import multiprocessing
 import os
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -25,6 +26,7 @@ EPOCHS = 50
 SHAPES = [(4, 3, 30), (6, 3, 80), (8, 3, 115), (10, 5, 150)]  # steps, layers, units
 PEERS = {"keras": "Keras, best set-up", "torch": "PyTorch"}
 CWRU_WINDOWS = 3000  # of the paper's 256 samples; the time of an epoch is in proportion
+ACCURACY_GAP = 0.2  # the sides start from other random weights
 Problem = tuple[Lstm, Examples, Examples]
 
 
@@ -35,10 +37,14 @@ def run(bench: Bench) -> Iterator[Row]:
         for case, problem in problems.items():
             settings, *examples = problem
             short = (settings.model_copy(update={"epochs": 1}), *examples)
-            for side in ("ours", "torch"):  # Keras keeps nothing from one model to the next
-                _train_in(pools[side], side, short)
-            turns = {side: partial(_train_in, pool, side, problem) for side, pool in pools.items()}
+            # Keras traces each model anew, so it has only its first to get over.
+            for side in pools if case == next(iter(problems)) else ("ours", "torch"):
+                _train_in(pools[side], side, short, {})
+            scores: dict[str, float] = {}
+            turns = {s: partial(_train_in, pool, s, problem, scores) for s, pool in pools.items()}
             yield from _rows(case, in_turns(turns, bench.repeats))
+            if np.ptp(list(scores.values())) > ACCURACY_GAP:
+                raise RuntimeError(f"{case}: the sides did not learn alike: {scores}")
 
     case, problem = next(iter(problems.items()))
     cold = {side: partial(_train_from_cold, side, problem) for side in ("ours", *PEERS)}
@@ -79,7 +85,7 @@ def _rows(case: str, seconds: dict[str, float]) -> list[Row]:
 
 def _process() -> ProcessPoolExecutor:
     """A new process, with the memory settings of our workers."""
-    from flows.runtime.cluster import WORKER_ENVIRONMENT
+    from flows.runtime.workers import WORKER_ENVIRONMENT
 
     with patch.dict(os.environ, {name: str(value) for name, value in WORKER_ENVIRONMENT.items()}):
         pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
@@ -87,18 +93,26 @@ def _process() -> ProcessPoolExecutor:
     return pool
 
 
-def _train_in(pool: ProcessPoolExecutor, side: str, problem: tuple) -> float:
-    return pool.submit(_train, side, problem).result()
+def _train_in(
+    pool: ProcessPoolExecutor, side: str, problem: tuple, scores: dict[str, float]
+) -> float:
+    seconds, scores[side] = pool.submit(_train, side, problem).result()
+    return seconds
 
 
 def _train_from_cold(side: str, problem: Problem) -> float:
     with ExitStack() as stack:
-        return seconds_of(lambda: _train_in(stack.enter_context(_process()), side, problem))
+        return seconds_of(lambda: _train_in(stack.enter_context(_process()), side, problem, {}))
 
 
-def _train(side: str, problem: Problem) -> float:
-    fit: Callable[..., object] = (
-        train if side == "ours" else importlib.import_module(f"benchmarks.peers.{side}_lstm").fit
-    )
+def _train(side: str, problem: Problem) -> tuple[float, float]:
+    """The seconds, and the last validation accuracy."""
+    fit = _ours if side == "ours" else importlib.import_module(f"benchmarks.peers.{side}_lstm").fit
     with threadpool_limits(1):
-        return seconds_of(lambda: fit(*problem))
+        started = time.perf_counter()
+        accuracy = fit(*problem)
+        return time.perf_counter() - started, accuracy
+
+
+def _ours(settings: Lstm, training: Examples, validation: Examples) -> float:
+    return train(settings, training, validation).curves["val_accuracy"][-1]

@@ -22,7 +22,8 @@ def fit(
     validation: Examples,
     seed: int = 0,
     after_epoch: Callable[[dict[str, float]], None] = lambda measured: None,
-) -> None:
+) -> float:
+    """Returns the last validation accuracy."""
     keras.backend.clear_session()
     keras.utils.set_random_seed(seed)
     model = keras.Sequential([keras.Input(training.sequences.shape[1:])])
@@ -34,23 +35,28 @@ def fit(
         if settings.dropout:
             model.add(keras.layers.Dropout(settings.dropout))
     model.add(keras.layers.Dense(training.targets.shape[1], "softmax"))
+    steps = math.ceil(len(training.targets) / settings.batch_size)
     model.compile(
         settings.optimizer,
         "categorical_crossentropy",
         metrics=["accuracy"],
         jit_compile=False,
-        steps_per_execution=math.ceil(len(training.targets) / settings.batch_size),
+        steps_per_execution=steps,
     )
     callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=lambda _, logs: after_epoch(logs))]
     if settings.patience:
         callbacks.append(keras.callbacks.EarlyStopping(patience=settings.patience))
-    model.fit(
-        training.sequences,
-        training.targets,
-        batch_size=settings.batch_size,
+    # An endless data set spares Keras a new iterator in every epoch.
+    batches = tf.data.Dataset.from_tensor_slices((training.sequences, training.targets))
+    batches = batches.shuffle(len(training.targets)).batch(settings.batch_size)
+    held_out = tf.data.Dataset.from_tensors((validation.sequences, validation.targets))
+    history = model.fit(
+        batches.repeat(),
         epochs=settings.epochs,
-        validation_data=(validation.sequences, validation.targets),
-        validation_batch_size=len(validation.targets),
+        steps_per_epoch=steps,
+        validation_data=held_out,
+        shuffle=False,
         callbacks=callbacks,
         verbose=0,
     )
+    return history.history["val_accuracy"][-1]

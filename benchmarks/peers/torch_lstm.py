@@ -9,6 +9,7 @@ from torch import nn
 from pdm_core.lstm import Examples, Lstm
 
 torch.set_num_threads(1)
+torch.set_flush_denormal(True)  # as TensorFlow does
 torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports much of the library
 
 
@@ -48,7 +49,8 @@ def fit(
     validation: Examples,
     seed: int = 0,
     after_epoch: Callable[[dict[str, float]], None] = lambda measured: None,
-) -> None:
+) -> float:
+    """Returns the last validation accuracy."""
     torch.manual_seed(seed)
     inputs, held_inputs = (torch.from_numpy(part.sequences) for part in (training, validation))
     labels, held = (torch.from_numpy(part.targets).argmax(1) for part in (training, validation))
@@ -76,3 +78,4 @@ def fit(
             lowest, lowest_epoch = loss, epoch
         elif settings.patience and epoch - lowest_epoch >= settings.patience:
             break
+    return accuracy

@@ -39,7 +39,9 @@ class Announcing:
 
 def search(path: Path, options: TrainingOptions, session: Session) -> None:
     data = Dataset(fingerprint=path.stem, path=path)
-    budget = Budget(FRUGAL.model_copy(update={"patience": 1000, "max_generations": 1000}))
+    budget = Budget(
+        FRUGAL.model_copy(update={"patience": 1000, "max_generations": 1000}), frugal=True
+    )
     with session.study("stage", {"repeats": 1}) as lab:
         lab = replace(lab, workers=Announcing(lab.workers))
         tuner = Tuner(lab, data, "stage", "paper", budget, options.seed)

@@ -6,6 +6,7 @@ An Optuna study with a process on each core, and every trial logged to MLflow.
 import importlib
 import multiprocessing
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -24,7 +25,9 @@ EPOCHS, PATIENCE = 100, 10
 
 
 def work(side: str, arrays: Path, folder: Path, seed: int, worker: int) -> None:
-    data, client = dict(np.load(arrays)), _client(folder)
+    data = dict(np.load(arrays))
+    # Under another address than the parent's, so that its connection is not shared.
+    client = MlflowClient(f"sqlite:///{folder}/mlflow.db?timeout=20")
     own_seed = 100 * seed + worker
     study = optuna.load_study(
         study_name="stages",
@@ -77,21 +80,20 @@ def _log(client: MlflowClient, trial: optuna.Trial, epochs: list[dict], started:
     client.set_terminated(run)
 
 
-def _client(folder: Path) -> MlflowClient:
-    return MlflowClient(f"sqlite:///{folder}/mlflow.db")
-
-
 def _storage(folder: Path) -> JournalStorage:
     return JournalStorage(JournalFileBackend(str(folder / "study.log")))
 
 
 def main(side: str, arrays: Path, folder: Path, seed: int) -> None:
     os.chdir(folder)  # MLflow's default experiment keeps its artifacts here
-    _client(folder).get_experiment("0")  # two processes cannot create the database at once
+    # Two processes cannot create the database at once.
+    MlflowClient(f"sqlite:///{folder}/mlflow.db").get_experiment("0")
     optuna.create_study(study_name="stages", storage=_storage(folder), direction="maximize")
     for worker in range(os.cpu_count() or 1):
         arguments = (side, arrays, folder, seed, worker)
         multiprocessing.get_context("fork").Process(target=work, args=arguments).start()
+    os.wait()
+    os.killpg(0, signal.SIGKILL)  # a worker has died, and the study must not go on without it
 
 
 if __name__ == "__main__":

@@ -82,7 +82,7 @@ class Layer(NamedTuple):
         ) -> tuple[Tensor, Tensor, Tensor, tf.TensorArray]:
             by_cell += by_hidden * to_cell[at]
             by_gates = tf.concat([by_cell, by_cell, by_cell, by_hidden], 1) * to_gates[at]
-            by_hidden = by_output[at - 1] + by_gates @ back
+            by_hidden = by_output[at - 1] + by_gates @ back  # unused after step 0
             return at - 1, by_hidden, by_cell * keep[at], found.write(at, by_gates)
 
         length, last = tf.shape(cell)[0], by_output[-1]

@@ -12,6 +12,7 @@ from pdm_core.lstm.settings import Lstm
 
 # Part of every trial's key: raise it when the same inputs would train to other weights.
 VERSION = 1
+CHUNK = 512  # validation sequences in one pass, which holds every state of every layer
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,12 @@ def train(
     """Train on one core. The same arguments always give the same weights.
 
     Pass a function as `training` to draw augmented examples afresh for each epoch.
-    `bar` maps a number of epochs to a loss: a training that has not been that low by then stops.
+    `bar` maps a number of epochs to a validation loss: if it has not been met by then, stop.
     """
     from pdm_core.lstm import graph
 
     monitored = "val_loss" if settings.monitor == "validation" else "loss"
-    if settings.patience and monitored == "val_loss" and validation is None:
+    if validation is None and (bar or (settings.patience and monitored == "val_loss")):
         raise ValueError("early stopping on the validation loss needs validation examples")
 
     def draw() -> tuple[Examples, graph.Batch]:
@@ -62,7 +63,8 @@ def train(
     state = graph.State(*map(graph.floats, (best, np.zeros_like(best), np.zeros_like(best), 0)))
     structure = graph.Structure.of(settings)
     if validation is not None:
-        held_out = graph.floats(validation.sequences.transpose(1, 0, 2))
+        chunks = np.array_split(validation.sequences, 1 + len(validation.targets) // CHUNK)
+        held_out = [graph.floats(chunk.transpose(1, 0, 2)) for chunk in chunks]
 
     curves: dict[str, list[float]] = defaultdict(list)
     best_epoch = 0
@@ -88,8 +90,9 @@ def train(
         if not settings.quantiles:
             measured |= _class_measures(outputs.numpy(), examples.targets[order])
         if validation is not None:
-            outputs = graph.outputs_function(structure)(state.flat, shapes, held_out)
-            measured |= _validate(settings, outputs.numpy(), validation)
+            predict = graph.outputs_function(structure)
+            answers = np.concatenate([predict(state.flat, shapes, c).numpy() for c in held_out])
+            measured |= _validate(settings, answers, validation)
         for name, value in measured.items():
             curves[name].append(value)
 
@@ -101,7 +104,7 @@ def train(
             best, best_epoch = state.flat, epoch
         elif epoch - best_epoch >= settings.patience:
             break
-        if bar and epoch + 1 in bar and min(curves[monitored]) > bar[epoch + 1]:
+        if bar and epoch + 1 in bar and min(curves["val_loss"]) > bar[epoch + 1]:
             break
     return Training(Network.from_flat(settings, *widths, np.array(best)), dict(curves), best_epoch)
 

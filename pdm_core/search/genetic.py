@@ -1,7 +1,6 @@
 """The GA-LSTM paper's genetic algorithm over integer genes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from heapq import nlargest
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -11,12 +10,9 @@ from pdm_core.machine import Frozen
 from pdm_core.search.crossover import crossover
 from pdm_core.search.mutation import mutate
 from pdm_core.search.roulette import spin
-from pdm_core.search.screening import most_promising
 
 Genome = tuple[int, ...]
 MAX_CANDIDATES = 100_000
-# A frugal generation is chosen among twice BROOD genomes, in the light of the best results.
-BROOD, REMEMBERED = 200, 500
 
 
 class Gene(NamedTuple):
@@ -34,8 +30,6 @@ class GeneticSettings(Frozen):
     # Accuracies of 0.90 and 0.99 get almost equal shares of the paper's wheel. With this, a
     # share is the lead over the generation's worst, and fitness may be negative.
     relative_fitness: bool = False
-    # Breed many more than are trained, and train those that promise most for their cost.
-    frugal: bool = False
 
     @model_validator(mode="after")
     def _is_within_the_limit(self) -> Self:
@@ -92,38 +86,14 @@ class Genetic:
             self._stalled >= self.settings.patience
             or self._generation >= self.settings.max_generations
         )
-        if is_done:
-            self._offspring = []
-        else:
-            self._offspring = self._screen() if self.settings.frugal else self._breed()
+        self._offspring = [] if is_done else self._breed()
 
     def _draw(self, count: int) -> list[Genome]:
         drawn = self._rng.integers(self._low, self._high + 1, (count, len(self._low)))
         return list(map(tuple, drawn.tolist()))
 
     def _founders(self) -> list[Genome]:
-        if not self.settings.frugal:
-            return self._draw(self.settings.population)
-        # The cheaper, the likelier: a race in which each one's mean time is its squared cost.
-        drawn = self._draw(BROOD + self.settings.population)
-        return sorted(drawn, key=lambda genome: self._rng.exponential(self._cost(genome) ** 2))
-
-    def _screen(self) -> list[Genome]:
-        """Children and as many strangers, of which the most promising go on."""
-        count = self.settings.population
-        children = [child for _ in range(BROOD // count + 1) for child in self._breed()]
-        brood = dict.fromkeys(children + self._draw(len(children)))
-        offered = [genome for genome in brood if genome not in self._fitness]
-        known = nlargest(REMEMBERED, self._fitness, key=self._fitness.__getitem__)
-        span = np.maximum(self._high - self._low, 1)
-        chosen = most_promising(
-            (np.reshape(offered, (-1, len(span))) - self._low) / span,
-            np.array([self._cost(genome) for genome in offered]),
-            (np.array(known) - self._low) / span,
-            np.array([self._fitness[genome] for genome in known]),
-            count,
-        )
-        return [offered[position] for position in chosen]
+        return self._draw(self.settings.population)
 
     def _select(self) -> list[Genome]:
         """Keep the best, and draw the rest from parents plus offspring."""

@@ -17,7 +17,7 @@ class Pruner:
         self._lowest: dict[int, list[float]] = {epochs: [] for epochs in CHECKPOINTS}
 
     def add(self, outcome: Outcome) -> None:
-        """A trial that stopped counts with its lowest loss, or the bar would only ever rise."""
+        """A stopped trial counts with its lowest loss, or the bar would keep getting harder."""
         if losses := outcome.curves.get("val_loss"):
             for epochs, lowest in self._lowest.items():
                 lowest.append(min(losses[:epochs]))

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from pdm_core.features.time_domain import PAPER_FEATURES
-from pdm_core.search import Genetic, GeneticSettings, Genome, Searched, run_search
+from pdm_core.search import Frugal, Genetic, GeneticSettings, Genome, Searched, run_search
 from pdm_core.search.subsets import Elimination, EverySubset, Subset, drop_correlated
 from pdm_core.tasks.health import recipes
 from pdm_core.tasks.health.data import Protocol, values_by_life
@@ -20,9 +20,7 @@ from pdm_core.trials import Dataset, Lab, Outcome
 CORRELATION_LIMIT = 0.75
 LARGEST_PAPER_SUBSET = 3
 # Small generations, so that each choice of what to train rests on recent results.
-FRUGAL = GeneticSettings(
-    population=4, mutation_probability=0.2, relative_fitness=True, patience=4, frugal=True
-)
+FRUGAL = GeneticSettings(population=4, mutation_probability=0.2, relative_fitness=True, patience=4)
 
 
 @dataclass(frozen=True)
@@ -32,12 +30,14 @@ class Budget:
     search_seeds: int = 1
     epochs: int = 100
     members: int = 1
+    frugal: bool = False
 
     def made_frugal(self) -> Self:
         """The frugal GA, with at most as many candidates."""
         candidates = self.genetic.population * self.genetic.max_generations
         generations = max(1, candidates // FRUGAL.population)
-        return replace(self, genetic=FRUGAL.model_copy(update={"max_generations": generations}))
+        genetic = FRUGAL.model_copy(update={"max_generations": generations})
+        return replace(self, genetic=genetic, frugal=True)
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class Tuner:
             return self._trials(recipe, self.budget.search_seeds, str(recipe))
 
         is_paper = self.protocol == "paper"
-        search = Genetic(
+        search = (Frugal if self.budget.frugal else Genetic)(
             recipes.PAPER_GENES if is_paper else recipes.OUR_GENES,
             self.budget.genetic,
             np.random.default_rng(self.seed),
@@ -137,7 +137,7 @@ class Tuner:
             cost=lambda genome: trials_of(genome)[0].cost(),
         )
         with self.lab.group("GA") as lab:
-            return run_search(lab, search, trials_of, fitness, prune=self.budget.genetic.frugal)
+            return run_search(lab, search, trials_of, fitness, prune=self.budget.frugal)
 
     def _tuned(
         self,

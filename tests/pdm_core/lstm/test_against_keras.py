@@ -115,7 +115,7 @@ def test_training_follows_keras_update_for_update(units, name, decay, make):
 @pytest.mark.parametrize("settings", [SHAPES[2].model_copy(update={"dropout": 0.5}), *SHAPES[3:5]])
 @pytest.mark.parametrize("steps", [1, 5])
 def test_the_validation_loss_is_that_of_keras(settings, steps):
-    whole = problem(settings)
+    whole = problem(settings, count=530)
     examples = Examples(whole.sequences[:, :steps], whole.targets)
     trained = train(settings.model_copy(update={"epochs": 2, "patience": None}), examples, examples)
     expected = keras_loss(settings, examples, trained.network.to_keras()(examples.sequences))

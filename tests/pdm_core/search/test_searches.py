@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pdm_core.search import Gene, Genetic, GeneticSettings
+from pdm_core.search import Frugal, Gene, Genetic, GeneticSettings
 from pdm_core.search.subsets import Elimination, EverySubset, drop_correlated
 
 GENES = Gene("steps", 2, 10), Gene("layers", 1, 5), Gene("units", 10, 150)
@@ -61,8 +61,8 @@ def test_the_ga_stops_without_gain_and_prefers_the_cheaper_on_a_tie():
 
 
 def frugal_search(seed, genes=GENES, cost=math.prod):
-    settings = GeneticSettings(population=4, mutation_probability=0.2, patience=4, frugal=True)
-    return Genetic(genes, settings, np.random.default_rng(seed), cost=cost)
+    settings = GeneticSettings(population=4, mutation_probability=0.2, patience=4)
+    return Frugal(genes, settings, np.random.default_rng(seed), cost=cost)
 
 
 def test_the_frugal_ga_beats_random_draws_that_cost_twice_as_much():
