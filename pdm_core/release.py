@@ -10,7 +10,7 @@ from pdm_core.datasets.labels import RULE_VERSION
 from pdm_core.trials import Trial
 
 # As in pyproject.toml. Installed metadata would show an upgrade that a running worker has missed.
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 
 @functools.cache

@@ -26,7 +26,7 @@ PEERS = {
     "torch": "Optuna with PyTorch and pruning",
     "random": "random search on our trainer",
 }
-SEEDS, LIMIT_S = 5, 180
+SEEDS, LIMIT_S = 5, 150
 QUICK_SEEDS, QUICK_LIMIT_S = 1, 75
 
 
