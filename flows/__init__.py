@@ -1,5 +1,6 @@
 """Prefect flows on Dask. Each module runs as `python -m flows.NAME`."""
 
+import gc
 import os
 import signal
 import sys
@@ -7,6 +8,10 @@ import sys
 # While `python -m flows.NAME` is importing, Ctrl-C has nothing to stop and needs no traceback.
 if sys.argv[:1] == ["-m"] and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+# Our libraries make a million lasting objects on import. Collecting after every 700, as Python
+# does, is a third of the time that a flow, a server or a worker takes to start.
+gc.set_threshold(50_000)
 
 # Prefect reads these when it is first imported, here and in every process that we start.
 os.environ.update(

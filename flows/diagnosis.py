@@ -6,7 +6,6 @@ from pydantic import Field, field_validator
 
 from flows.runtime import Session, SourceOptions, TrainingOptions, main
 from pdm_core.report import Section
-from pdm_core.report.diagnosis import add_diagnosis
 from pdm_core.tasks.diagnosis.corpus import gather
 from pdm_core.tasks.diagnosis.paper import Reproduction
 from pdm_core.tasks.diagnosis.plans import plan_all
@@ -44,6 +43,8 @@ def diagnosis(options: DiagnosisOptions, session: Session) -> None:
 
 
 def train_diagnosis(source: Path, options: TrainingOptions, session: Session) -> None:
+    from pdm_core.report.diagnosis import add_diagnosis  # Matplotlib would slow --help
+
     settings = DiagnosisSettings(**options.model_dump(include=set(DiagnosisSettings.model_fields)))
     profile, seed, width = settings.profile, settings.seed, settings.step_width
     repeats = settings.repeats or REPEATS[profile]

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from flows.runtime import Session, SourceOptions, TrainingOptions, main
 from pdm_core.datasets.lives import finished_lives
-from pdm_core.report.life import life_section
 from pdm_core.tasks.life.data import life_dataset
 from pdm_core.tasks.life.study import BUDGETS, study_life, trainable
 
@@ -18,6 +17,8 @@ def life(options: LifeOptions, session: Session) -> None:
 
 
 def train_life(source: Path, options: TrainingOptions, session: Session) -> None:
+    from pdm_core.report.life import life_section  # Matplotlib would slow --help
+
     by_kind, passed_over = trainable(finished_lives(session.ingest(source)))
     for reason in passed_over:
         session.say(f"passed over for the life model: {reason}")

@@ -1,6 +1,6 @@
 """python -m flows.retune SOURCE"""
 
-from typing import Any, Literal, cast, get_args
+from typing import Any, ClassVar, Literal, cast, get_args
 
 from pydantic import Field
 
@@ -15,6 +15,8 @@ from pdm_core.tracking.champions import PROFILE_RANK
 
 class RetuneOptions(TrainingOptions, SourceOptions):
     """Challenge each champion that has new labelled data, and promote only a better model."""
+
+    trains: ClassVar[bool] = False  # most runs find nothing new
 
     profile: Literal["default", "quick"] = Field(
         "default", description="the challenger's budget; a quick one never meets a default champion"

@@ -9,7 +9,6 @@ from pdm_core import InputError
 from pdm_core.datasets.lives import Life, finished_lives
 from pdm_core.lake import MachineTables
 from pdm_core.report import Section
-from pdm_core.report.health import add_health
 from pdm_core.tasks.health.data import health_dataset, is_paper_life, why_unusable
 from pdm_core.tasks.health.recipes import HealthTask
 from pdm_core.tasks.health.study import REPEATS, Studied, Study
@@ -21,7 +20,7 @@ class StagesOptions(TrainingOptions, SourceOptions):
     """Feature selection and the GA for the onset and stage models."""
 
     frugal: bool = Field(
-        False, description="have the GA train only what promises most, and stop weak trials early"
+        False, description="have the GA train only the candidates that promise most for their cost"
     )
 
 
@@ -32,6 +31,8 @@ def stages(options: StagesOptions, session: Session) -> None:
 def train_stages(
     source: Path, options: TrainingOptions, session: Session, frugal: bool = False
 ) -> None:
+    from pdm_core.report.health import add_health  # Matplotlib would slow --help
+
     by_kind = _usable_lives(source, session.ingest(source), session)
     if options.profile == "paper":
         # The paper used one life; IMS Set 3 is of the same kind, and would otherwise join it.

@@ -5,6 +5,6 @@ distributed:
     pre-spawn-environ:
       POLARS_MAX_THREADS: 1
       # Keep freed memory for the next training step; see WORKER_ENVIRONMENT in
-      # flows/runtime/cluster.py, which does the same for the local cluster.
+      # flows/runtime/workers.py, which does the same for the local cluster.
       MALLOC_TRIM_THRESHOLD_: 268435456
       MALLOC_MMAP_THRESHOLD_: 33554432

@@ -1,6 +1,7 @@
 """From a flow's options model to its command line and exit status."""
 
 import argparse
+import gc
 import logging
 import signal
 import sys
@@ -37,6 +38,8 @@ def command() -> Iterator[None]:
     except KeyboardInterrupt:
         print("interrupted; the same command resumes where this one stopped", file=sys.stderr)
         sys.exit(130)
+    finally:
+        gc.freeze()  # the collections at exit would take half a second, to free nothing of use
 
 
 def parse(name: str, model: type[Model], arguments: list[str]) -> Model:

@@ -14,10 +14,12 @@ import distributed
 from dask.system import CPU_COUNT
 from prefect import task
 from prefect.cache_policies import NO_CACHE
+from prefect.context import SettingsContext, get_settings_context
 from prefect.settings import get_current_settings
 from prefect_dask import DaskTaskRunner
 
 from flows.runtime.progress import progress
+from flows.runtime.workers import worker_environment
 from pdm_core.parallel import Job, Result
 from pdm_core.storage import Location
 
@@ -25,12 +27,11 @@ if TYPE_CHECKING:
     from flows.runtime.vetting import Vetting
 
 CHECK_SECONDS = 2
-WORKER_ENVIRONMENT = {
-    "POLARS_MAX_THREADS": 1,
-    # By default Dask has glibc hand freed memory straight back to the system. Every tensor of
-    # every training step then faults its pages in again, which can double a trial's time.
-    "MALLOC_TRIM_THRESHOLD_": 2**28,
-    "MALLOC_MMAP_THRESHOLD_": 2**25,
+# Dask's checks on its own health would take some percent of each core, for no dashboard.
+UNWATCHED = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
 }
 START_TRIES = 3
 # The terminal sends it to workers too, but it is the flow that stops them.
@@ -41,6 +42,13 @@ QUIET_LOGGING = "import logging\nlogging.raiseExceptions = False"  # as in `cli.
 @task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{title}")
 def run_job(title: str, work: Callable[[], Result]) -> Result:
     return work()
+
+
+class _ValidatedSettings(SettingsContext):
+    """Sent as they are. Dumping them and validating them again is most of a task's cost."""
+
+    def serialize(self, include_secrets: bool = True) -> dict[str, Any]:
+        return {"profile": self.profile, "settings": self.settings}
 
 
 class DaskWorkers:
@@ -76,7 +84,7 @@ class DaskWorkers:
     ) -> Iterator[tuple[Job, Result | Exception]]:
         if not jobs:
             return
-        queue = iter(jobs)
+        queue, current = iter(jobs), get_settings_context()
         running: dict[distributed.Future, tuple[Job, Any]] = {}
         finishing: SimpleQueue[distributed.Future] = SimpleQueue()
 
@@ -85,7 +93,8 @@ class DaskWorkers:
             for job in islice(queue, max(0, self.count - len(running))):
                 # Bound, or Prefect would search every field of the job for futures.
                 work = partial(function, job)
-                future = self._runner.submit(run_job, {"title": title, "work": work})
+                with _ValidatedSettings(profile=current.profile, settings=current.settings):
+                    future = self._runner.submit(run_job, {"title": title, "work": work})
                 running[future.wrapped_future] = job, future
                 future.wrapped_future.add_done_callback(finishing.put)
 
@@ -127,9 +136,9 @@ class DaskWorkers:
 def local_cluster(workers: int, scratch: Path) -> Iterator[str]:
     """Single-threaded workers on loopback, with their files in `scratch`. Yields the address."""
     setting = "distributed.nanny.pre-spawn-environ"
-    environment = dask.config.get(setting) | WORKER_ENVIRONMENT | {"KERAS_HOME": str(scratch)}
+    environment = dask.config.get(setting) | worker_environment(scratch)
     with (
-        dask.config.set({setting: environment, "temporary-directory": str(scratch)}),
+        dask.config.set({setting: environment, "temporary-directory": str(scratch)} | UNWATCHED),
         _started(workers) as cluster,
     ):
         yield cluster.scheduler_address
@@ -142,6 +151,7 @@ def _started(workers: int) -> distributed.LocalCluster:
             return distributed.LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
+                memory_limit=0,  # there is nothing to spill, so a paused worker would never resume
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, DirectoryPath, Field, field_validator
@@ -12,6 +12,7 @@ DEFAULT_WORKSPACE = "PDM_WORKSPACE"  # how `up` hands its workspace to the deplo
 
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid")
+    trains: ClassVar[bool] = False  # as a rule, so that workers are worth preparing at once
 
     workspace: Path = Field(
         Path(os.environ.get(DEFAULT_WORKSPACE, "workspace")),
@@ -49,6 +50,8 @@ class SourceOptions(Options):
 
 
 class TrainingOptions(Options):
+    trains: ClassVar[bool] = True
+
     profile: Literal["default", "paper", "quick"] = Field(
         "default", description="our best recipes, the papers' as published, or a small budget"
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from flows.runtime.prefect_server import prefect_server
 from flows.runtime.progress import console, score_table
 from flows.runtime.recovery import recoverable
 from flows.runtime.services import writing
+from flows.runtime.workers import forked_workers
 from pdm_core import InputError, Workspace
 from pdm_core.lake import Ingested, MachineTables, ingest
 from pdm_core.parallel import Workers
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from pdm_core.tasks.predictor import Predictor
 
 SHOWN_LINES = 50
+# Below this, starting a cluster costs about as much time as it saves, and triples the memory.
+ALONE_BYTES = 2**30
 Body = Callable[[Any, "Session"], None]  # a flow's work, given its options
 
 
@@ -40,6 +43,7 @@ class Session:
     settle_seconds: int = 0
     is_private: bool = False  # whether the Prefect server ends with this flow
     page: RunPage = field(default_factory=RunPage)
+    has_cluster: bool = False  # whether there is one, or will be, whatever the ingest does
     ingests: list[Ingested] = field(default_factory=list)
     _ingested: dict[Path, list[MachineTables]] = field(default_factory=dict)
     _study_id: str = ""
@@ -65,7 +69,8 @@ class Session:
         """Bring the lake up to date. A broken machine fails the flow, but only at its end."""
         if source in self._ingested:
             return self._ingested[source]
-        ingested = ingest(self.workspace.lake, source, self.workers, self.settle_seconds)
+        lake, alone = self.workspace.lake, None if self.has_cluster else ALONE_BYTES
+        ingested = ingest(lake, source, self.workers, self.settle_seconds, alone)
         self.ingests.append(ingested)
         lines = ingested.summary()
         self.say("\n".join(lines[:SHOWN_LINES]))
@@ -109,11 +114,13 @@ def run_flow(name: str, options: Options, body: Body) -> None:
     workspace = Workspace(options.workspace_folder())
     for source in options.sources():
         discover(source)  # a folder with no machine is refused before any server starts
+    trains_here = options.trains and not options.scheduler
     with (
         naming_a_full_disk(workspace),
         writing(workspace),
         recoverable(workspace),
         prefect_server(workspace) as (wait_for_server, is_private),
+        forked_workers(workspace.path / "dask") if trains_here else nullcontext(),
     ):
         console.print(f"Starting flows.{name} in {workspace.path}", style="dim")
         from prefect import flow, tags
@@ -123,6 +130,8 @@ def run_flow(name: str, options: Options, body: Body) -> None:
         def run(settings: dict[str, Any]) -> None:
             run_session(workspace, options, body, is_private)
 
+        if is_private and options.trains:  # there is time for it while the server starts
+            Store(workspace).prepare()
         wait_for_server()
         if is_private:
             crash_abandoned_runs()
@@ -144,6 +153,7 @@ def run_session(
             scratch = workspace.path / "dask"
             workers = DaskWorkers(options.scheduler, scratch, cleanup, workspace.datasets)
             session = Session(workspace, workers, store, settle_seconds, is_private, page)
+            session.has_cluster = options.trains or bool(options.scheduler)
             body(options, session)
         if session.ingests:
             page.link_report()

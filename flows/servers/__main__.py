@@ -4,6 +4,7 @@ Only on 127.0.0.1 may there be no password.
 """
 
 import argparse
+import gc
 import os
 from pathlib import Path
 
@@ -59,6 +60,7 @@ def main() -> None:
         timeout_graceful_shutdown=2,
     )
     server = uvicorn.Server(config)
+    gc.freeze()
     server.run()
     leave(0)
 
@@ -67,6 +69,8 @@ def _prefect(options: argparse.Namespace, password: str) -> ASGIApp:
     if password:
         os.environ["PREFECT_SERVER_API_AUTH_STRING"] = password
     os.environ.setdefault("PREFECT_SERVER_UI_API_URL", "/api")
+    if options.private:  # blocks are for the UI, and its server registers them
+        os.environ["PREFECT_SERVER_REGISTER_BLOCKS_ON_START"] = "false"
     from prefect.server.api.server import create_app
 
     app = create_app(ephemeral=options.private)

@@ -65,11 +65,16 @@ class Ingested:
 
 
 def ingest(
-    lake: Lake, root: Path, workers: Workers | None = None, settle_seconds: float = 0
+    lake: Lake,
+    root: Path,
+    workers: Workers | None = None,
+    settle_seconds: float = 0,
+    alone_bytes: int | None = None,
 ) -> Ingested:
     """Ingest every machine in or below `root`. It is an error if none has a usable file.
 
     A file written in the last `settle_seconds` may be half copied, and is left for the next run.
+    Up to `alone_bytes` of new files, by default one batch, are read without the workers.
     """
     found = discover(root)
     outcome = Ingested(broken=dict(found.broken))
@@ -86,8 +91,8 @@ def ingest(
 
     batches = [batch for update in updates.values() for batch in update.batches()]
     outcome.read = sum(len(batch.stamps) for batch in batches)
-    # A cluster takes longer to start than one batch takes to read.
-    is_small = sum(update.fresh_bytes for update in updates.values()) <= BATCH_BYTES
+    fresh_bytes = sum(update.fresh_bytes for update in updates.values())
+    is_small = fresh_bytes <= (alone_bytes or BATCH_BYTES)
     chosen = InProcess() if workers is None or is_small else workers
     try:
         for update in updates.values():

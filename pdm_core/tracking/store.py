@@ -53,6 +53,11 @@ class Store:
         except sqlite3.OperationalError:
             return None
 
+    def prepare(self) -> None:
+        """Import MLflow and open the workspace's own file, ahead of their first use."""
+        if not self._chosen:
+            self.experiment_id  # noqa: B018
+
     def check(self) -> None:
         """Fail at once; MLflow's client would retry a server that is down for minutes."""
         if not self._is_server:

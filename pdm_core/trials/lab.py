@@ -12,7 +12,7 @@ from pdm_core.parallel import InProcess, Workers
 from pdm_core.trials.trial import Outcome, Trial, run_trials
 
 # Long enough to bury a task's overhead, short enough that a killed run loses little.
-JOB_SECONDS = 8.0
+JOB_SECONDS = 4.0
 
 
 class Tracker(Protocol):

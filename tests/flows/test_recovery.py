@@ -43,7 +43,11 @@ def stamps(workspace):
 
 
 def dask_workers(command):
-    return [each for each in command.alive() if "--multiprocessing-fork" in each.cmdline()]
+    """Spawned ones, and those forked from a server whose command line they share."""
+    alive = command.alive()
+    forked = [each for each in alive if "forkserver" in " ".join(each.cmdline())]
+    spawned = [each for each in alive if "--multiprocessing-fork" in each.cmdline()]
+    return spawned + [each for each in forked if each.parent() in forked]
 
 
 @pytest.fixture(scope="module")

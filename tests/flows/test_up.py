@@ -244,7 +244,7 @@ def test_a_form_trains_a_champion_that_mlflow_shows(site):
         expect(page.get_by_role("cell", name="always_healthy").first).to_be_visible()
         page.screenshot(path=site.folder / "summary.png")
         page.goto(f"{site.prefect}/v2/artifacts/artifact/{shown['Latest report']['id']}")
-        page.goto(page.locator("a[href$='/report']").first.get_attribute("href"))
+        page.goto(page.locator("a[href^='http'][href$='/report']").first.get_attribute("href"))
         expect(page.get_by_role("heading", name="Health stages")).to_be_visible()
         assert page.evaluate("window.origin") == "null"
         page.screenshot(path=site.folder / "report.png")

@@ -3,7 +3,7 @@ import re
 import pytest
 import yaml
 
-from flows.runtime.cluster import WORKER_ENVIRONMENT
+from flows.runtime.workers import WORKER_ENVIRONMENT
 from tests.flows.processes import ROOT
 from tests.infra.compose import INFRA, SECRETS, SETTINGS, compose_config, compose_services
 
