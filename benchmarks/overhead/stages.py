@@ -1,0 +1,59 @@
+"""python -m benchmarks.overhead.stages SOURCE WORKSPACE PROFILE flow|bare
+
+`flow` is `flows.stages`, and prints the CPU time of its trials. `bare` then prints that of all
+its other work: it does the same with no Prefect, Dask or MLflow, and with those trials cached.
+"""
+
+import json
+import shutil
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from benchmarks.overhead.meter import Metered
+from flows.runtime import Session
+from flows.runtime.session import run_flow
+from flows.stages import StagesOptions, stages
+from pdm_core import Workspace
+from pdm_core.parallel import InProcess
+from pdm_core.tracking import Store
+from pdm_core.trials import Lab
+
+
+class BareSession(Session):
+    def say(self, text: str) -> None:
+        pass
+
+    def register(self, *arguments: object, **named: object) -> None:
+        pass
+
+    @contextmanager
+    def study(self, name: str, params: Mapping[str, object]) -> Iterator[Lab]:
+        yield Lab(self.workspace.trials, self.workers)
+
+
+def as_a_flow(options: StagesOptions, session: Session) -> None:
+    session.workers = meter = Metered(session.workers)
+    stages(options, session)
+    print(json.dumps({"cpu": meter.cpu, "count": meter.trials}))
+
+
+def bare(options: StagesOptions) -> None:
+    workspace, meter = Workspace(options.workspace), Metered(InProcess())
+    for made in ("lake", "datasets", "reports"):
+        shutil.rmtree(workspace.path / made)
+    stages(options, BareSession(workspace, meter, Store(workspace)))
+    if meter.trials:
+        raise RuntimeError(f"{meter.trials} trials were not in the cache, and would count twice")
+    print(json.dumps({"cpu": time.process_time()}))
+
+
+if __name__ == "__main__":
+    *values, side = sys.argv[1:]
+    names = ("source", "workspace", "profile")
+    options = StagesOptions.model_validate(dict(zip(names, values, strict=True)))
+    if side == "bare":
+        bare(options)
+    else:
+        run_flow("stages", options, as_a_flow)
