@@ -9,19 +9,20 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
+import certifi
 import dask
 import distributed
 from dask.system import CPU_COUNT
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import SettingsContext, get_settings_context
-from prefect.settings import get_current_settings
+from prefect.settings import PREFECT_API_SSL_CERT_FILE, Settings, get_current_settings
 from prefect_dask import DaskTaskRunner
 
 from flows.runtime.progress import progress
 from flows.runtime.workers import worker_environment
 from pdm_core.parallel import Job, Result
-from pdm_core.storage import Location
+from pdm_core.storage import Location, write_text
 
 if TYPE_CHECKING:
     from flows.runtime.vetting import Vetting
@@ -84,8 +85,8 @@ class DaskWorkers:
     ) -> Iterator[tuple[Job, Result | Exception]]:
         if not jobs:
             return
-        queue, current = iter(jobs), get_settings_context()
-        running: dict[distributed.Future, tuple[Job, Any]] = {}
+        queue = iter(jobs)
+        running: dict[distributed.Future, Job] = {}
         finishing: SimpleQueue[distributed.Future] = SimpleQueue()
 
         # Handing out one job per free worker keeps the caller's order, which is longest first.
@@ -93,26 +94,41 @@ class DaskWorkers:
             for job in islice(queue, max(0, self.count - len(running))):
                 # Bound, or Prefect would search every field of the job for futures.
                 work = partial(function, job)
-                with _ValidatedSettings(profile=current.profile, settings=current.settings):
-                    future = self._runner.submit(run_job, {"title": title, "work": work})
-                running[future.wrapped_future] = job, future
-                future.wrapped_future.add_done_callback(finishing.put)
+                future = self._submit(title, work)
+                running[future] = job
+                future.add_done_callback(finishing.put)
 
         with progress(title, len(jobs)) as advance:
             submit()
             while running:
                 try:
-                    job, future = running.pop(finishing.get(timeout=CHECK_SECONDS))
+                    job = running.pop(future := finishing.get(timeout=CHECK_SECONDS))
                 except Empty:
                     submit()  # workers may have joined, or all have left
                     continue
                 submit()  # before the result counts: this examines any worker that is new
                 try:
-                    result: Any = future.result()
+                    result: Any = future.result().result()  # Dask's is Prefect's final state
                 except Exception as error:  # also when the job kills every worker it lands on
                     result = error
                 advance()
                 yield job, result
+
+    def _submit(self, title: str, work: Callable[[], object]) -> distributed.Future:
+        """Not as a pure function: Dask would pickle it several times over, only to name it."""
+        client, parameters = self._runner.client, {"title": title, "work": work}
+        with _ValidatedSettings(profile=get_settings_context().profile, settings=self._settings):
+            return client.submit(run_job, parameters=parameters, return_type="state", pure=False)
+
+    @cached_property
+    def _settings(self) -> Settings:
+        """Each task loads all trusted certificates twice. For plain HTTP, any one will do."""
+        settings = get_current_settings()
+        if self._scheduler or not str(settings.api.url).startswith("http://"):
+            return settings
+        only = self._scratch / "certificate.pem"
+        write_text(only, "".join(certifi.contents().partition("-----END CERTIFICATE-----")[:2]))
+        return settings.copy_with_update({PREFECT_API_SSL_CERT_FILE: str(only)})
 
     @cached_property
     def _runner(self) -> DaskTaskRunner:

@@ -13,6 +13,7 @@ from pdm_core.trials.trial import Outcome, Trial, run_trials
 
 # Long enough to bury a task's overhead, short enough that a killed run loses little.
 JOB_SECONDS = 4.0
+DISPATCH_SECONDS = 0.03  # of each job, in the parts that all workers share
 
 
 class Tracker(Protocol):
@@ -118,7 +119,7 @@ def pack(trials: Sequence[Trial], workers: int) -> list[list[Trial]]:
     """
     queue = sorted(((trial.cost(), trial) for trial in trials), key=lambda pair: -pair[0])
     remaining = math.fsum(cost for cost, _ in queue)
-    shortest = min(JOB_SECONDS / 4, remaining / workers)
+    shortest = min(max(JOB_SECONDS / 4, DISPATCH_SECONDS * workers), remaining / workers)
     jobs: list[list[Trial]] = []
     room = 0.0
     for cost, trial in queue:

@@ -24,5 +24,22 @@ def test_a_trial_that_kills_its_worker_costs_only_itself(tmp_path):
     assert command.survivors(grace=2) == []
 
 
+KILLED_EARLY = """
+import os, pathlib, time
+from flows.runtime.workers import forked_workers
+
+with forked_workers(pathlib.Path("unused")):
+    time.sleep(0.5)
+    os.kill(os.getpid(), 9)
+"""
+
+
+def test_a_flow_killed_while_its_workers_are_prepared_leaves_nothing():
+    command = Command("-c", KILLED_EARLY)
+    command.process.wait()
+    assert command.survivors(grace=5) == []
+    assert command.finish(-9).stderr == ""
+
+
 if __name__ == "__main__":
     main("killer", Options, with_a_killer)

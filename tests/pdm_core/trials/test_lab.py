@@ -49,6 +49,11 @@ def test_jobs_hold_every_trial_once_longest_first(tmp_path_factory, costs, worke
     assert all(len(job) == 1 or sum(t.seconds for t in job) <= 2 * JOB_SECONDS for job in jobs)
 
 
+def test_a_large_cluster_gets_one_job_a_worker_from_short_trials(tmp_path):
+    trial = toy(tmp_path, 0).model_copy(update={"seconds": 0.5})
+    assert [len(job) for job in pack([trial] * 400, 100)] == [4] * 100
+
+
 def test_a_store_that_is_down_stops_the_run_instead_of_costing_a_candidate(tmp_path):
     with pytest.raises(ConnectionError, match="the store is down"):
         Lab(tmp_path).attempt([toy(tmp_path, 1), toy(tmp_path, 2, fate="disconnect")])
