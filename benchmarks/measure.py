@@ -44,7 +44,6 @@ class Finished(NamedTuple):
     seconds: float
     peak_mib: float  # resident, summed over the process and its children; 0 unless watched
     stdout: str
-    largest_mib: float = 0  # of any one of those processes
 
 
 def run_module(
@@ -52,7 +51,7 @@ def run_module(
 ) -> Finished:
     """Time `python -m module arguments` as a whole command, which must exit with `status`."""
     command = [sys.executable, "-m", module, *map(str, arguments)]
-    started, peak, largest = time.perf_counter(), 0, 0
+    started, peak = time.perf_counter(), 0
     with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as child:
         while True:
             try:
@@ -61,8 +60,7 @@ def run_module(
             except subprocess.TimeoutExpired:
                 with suppress(psutil.Error):
                     family = [child, *child.children(recursive=True)]
-                    sizes = [member.memory_info().rss for member in family]
-                    peak, largest = max(peak, sum(sizes)), max(largest, *sizes)
+                    peak = max(peak, sum(member.memory_info().rss for member in family))
     if child.returncode != status:
         raise RuntimeError(f"{' '.join(command)} ended with {child.returncode}:\n{stderr}")
-    return Finished(time.perf_counter() - started, peak / 2**20, stdout, largest / 2**20)
+    return Finished(time.perf_counter() - started, peak / 2**20, stdout)

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 
 from deployments.catalog import FLOWS
 from flows.runtime import Options
-from flows.runtime.prefect_server import _check
-from flows.up import _recover_if_free
+from flows.runtime.prefect_server import check_server
+from flows.runtime.recovery import recover_if_free
 from pdm_core import Workspace
 
 # isort: split
@@ -22,11 +22,9 @@ from prefect.workers.process import ProcessWorker
 
 def work(pool: str) -> NoReturn:
     """Deploy every flow to the pool, and become its worker. Schedules made in the UI stay."""
-    _check()
+    check_server()
     # A worker that was killed took its run along, which would stay "Running" until the next one.
-    workspace = Options.model_validate({}).workspace
-    for folder in (workspace, workspace / "demo"):
-        _recover_if_free(Workspace(folder))
+    recover_if_free(Workspace(Options.model_validate({}).workspace))
     template = ProcessWorker.get_default_base_job_template()
     with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
         client.create_work_pool(

@@ -12,8 +12,10 @@ from pdm_core.report import Section
 from pdm_core.tasks.health.data import health_dataset, is_paper_life, why_unusable
 from pdm_core.tasks.health.recipes import HealthTask
 from pdm_core.tasks.health.study import REPEATS, Studied, Study
+from pdm_core.tasks.health.tuning import Variation
 
 TASKS: tuple[HealthTask, ...] = ("stage", "onset")
+UNVARIED = Variation()
 
 
 class StagesOptions(TrainingOptions, SourceOptions):
@@ -22,14 +24,21 @@ class StagesOptions(TrainingOptions, SourceOptions):
     frugal: bool = Field(
         False, description="have the GA train only the candidates that promise most for their cost"
     )
+    population: int | None = Field(
+        None,
+        ge=2,
+        le=400,
+        description="candidates in a generation of the GA; raise it to fill a large cluster",
+    )
 
 
 def stages(options: StagesOptions, session: Session) -> None:
-    train_stages(options.source, options, session, options.frugal)
+    variation = Variation(frugal=options.frugal, population=options.population)
+    train_stages(options.source, options, session, variation)
 
 
 def train_stages(
-    source: Path, options: TrainingOptions, session: Session, frugal: bool = False
+    source: Path, options: TrainingOptions, session: Session, variation: Variation = UNVARIED
 ) -> None:
     from pdm_core.report.health import add_health  # Matplotlib would slow --help
 
@@ -43,10 +52,10 @@ def train_stages(
     for lives in by_kind:
         data = health_dataset(lives, session.workspace.datasets)
         params = {"profile": options.profile, "seed": options.seed, "repeats": repeats}
-        params |= {"frugal": True} if frugal else {}
+        params |= variation.model_dump(exclude_defaults=True)
         results: dict[HealthTask, Studied] = {}
         for task in TASKS:
-            study = Study(lives, data, task, options.profile, options.seed, repeats, frugal)
+            study = Study(lives, data, task, options.profile, options.seed, repeats, variation)
             with session.study(task, params | {"data": data.fingerprint}) as lab:
                 results[task] = study.run(lab)
             session.register(results[task].champion, options.profile)

@@ -16,13 +16,13 @@ from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, DirectoryPath, Field, field_validator
 
 from flows.runtime.cli import command, parse
-from flows.runtime.crashes import LAG_SECONDS, crash_abandoned_runs, crash_stray_tasks, holder_tag
+from flows.runtime.crashes import LAG_SECONDS, crash_abandoned_runs, crash_stray_tasks
 from flows.runtime.disk import naming_a_full_disk
 from flows.runtime.options import DEFAULT_WORKSPACE, Options
 from flows.runtime.prefect_server import start_prefect
 from flows.runtime.progress import console
-from flows.runtime.recovery import may_need_recovery, recover
-from flows.runtime.services import Services, sole_up, tidying, write_secret, writing_in_turn
+from flows.runtime.recovery import recover, recover_if_free
+from flows.runtime.services import Services, sole_up, write_secret, writing_in_turn
 from flows.servers.child import (
     EVERYWHERE,
     HOST,
@@ -118,7 +118,7 @@ def up(options: UpOptions) -> None:
             for service in (prefect, mlflow, runner):
                 service.check()
             try:
-                _recover_if_free(workspace)
+                recover_if_free(workspace)
                 if second % LAG_SECONDS == 0:
                     crash_stray_tasks()
             except Exception as error:  # a busy database or a full disk: the UIs are still of use
@@ -126,19 +126,11 @@ def up(options: UpOptions) -> None:
                 time.sleep(LAG_SECONDS)
 
 
-def _recover_if_free(workspace: Workspace) -> None:
-    if may_need_recovery(workspace):
-        with tidying(workspace) as is_free:
-            if is_free and may_need_recovery(workspace):
-                crash_abandoned_runs(holder_tag(workspace))
-                recover(workspace)
-
-
 def _record_stopped_runs(workspace: Workspace, prefect: Child) -> None:
     """The runner takes its run down with it, and the server is about to leave any other."""
     if prefect.process.poll() is None:
         crash_abandoned_runs()
-        _recover_if_free(workspace)
+        recover_if_free(workspace)
 
 
 def _check_ports(options: UpOptions) -> None:

@@ -35,6 +35,7 @@ class Workspace:
     def __init__(self, path: str | os.PathLike[str] = "workspace") -> None:
         self.path = Path(path).expanduser().resolve()
         self.reports = self.path / "reports" / "latest"
+        self.demo = self.path / "demo"  # the demonstration's own workspace
         self.trials = self.path / "trials"
         self._stamp = self.path / "workspace.json"
         if self.path.is_file():

@@ -9,9 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 import psutil
-from dask.system import CPU_COUNT
 
-from benchmarks.ims import stage_data
 from benchmarks.measure import Bench, run_module
 from benchmarks.overhead.projection import Costs, project
 from benchmarks.row import Row
@@ -21,6 +19,11 @@ GROWTH = 1.25  # of pace and memory, from an early tenth of a search to its last
 
 
 def run(bench: Bench) -> Iterator[Row]:
+    # Not at the top: the commands below are modules of this package, and must start as flows do.
+    from dask.system import CPU_COUNT
+
+    from benchmarks.ims import stage_data
+
     profile = "quick" if bench.quick else "default"
     arguments = [str(bench.data / "ims/2nd_test"), str(bench.new_folder()), profile]
     seconds, cpu, trials = _watched("benchmarks.overhead.stages", *arguments, "flow")
@@ -39,7 +42,7 @@ def run(bench: Bench) -> Iterator[Row]:
 
     costs = Costs(**search["costs"])
     print(f"  {costs}", file=sys.stderr)
-    yield from project(costs, trials["cpu"] / trials["count"], f"{profile} profile")
+    yield from project(costs, trials["cpu"] / trials["count"])
 
 
 def _watched(module: str, *arguments: str) -> tuple[float, float, dict[str, Any]]:

@@ -1,5 +1,6 @@
 """A search on more workers than we have, computed from costs that were measured on a few."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -9,8 +10,8 @@ from benchmarks.row import Row
 from pdm_core.trials.lab import pack
 
 TRIALS = 10_000
-WORKERS = (10, 100)
-SHARES = 4  # trials of a generation for each worker; with fewer than one, workers stand idle
+DEFAULT_GENERATION = 24  # 12 candidates with two seeds each
+PAPER_TRIAL_SECONDS = 4.0  # about that of (6, 3, 80), the middle of the paper's space
 
 
 @dataclass(frozen=True)
@@ -24,23 +25,29 @@ class Costs:
     mlflow_per_trial: float
 
 
-def project(costs: Costs, trial_seconds: float, source: str) -> Iterator[Row]:
+def project(costs: Costs, trial_seconds: float) -> Iterator[Row]:
     """Each part works beside the others, on a core of its own, so the slowest sets the pace."""
-    trial: Any = SimpleNamespace(cost=lambda: trial_seconds)
-    for workers in WORKERS:
-        generation = [trial] * (SHARES * workers)
-        jobs_per_trial = len(pack(generation, workers)) / len(generation)
+    for workers, generation, seconds in [
+        (10, DEFAULT_GENERATION, trial_seconds),
+        (100, DEFAULT_GENERATION, trial_seconds),
+        (100, 400, trial_seconds),
+        (100, 400, PAPER_TRIAL_SECONDS),
+    ]:
+        trial: Any = SimpleNamespace(cost=lambda seconds=seconds: seconds)
+        jobs_per_trial = len(pack([trial] * generation, workers)) / generation
+        busy = seconds + jobs_per_trial * costs.worker_per_job
+        rounds = math.ceil(generation / workers)
         per_trial = {
-            "the workers": (trial_seconds + jobs_per_trial * costs.worker_per_job) / workers,
+            "the workers": busy / workers,
+            "the generation's size": busy * rounds / generation,
             "submission": jobs_per_trial * costs.flow_per_job + costs.cache_per_trial,
             "the Prefect server": jobs_per_trial * costs.server_per_job,
+            "the MLflow writer": costs.mlflow_per_trial,
         }
-        logged = per_trial | {"the MLflow writer": costs.mlflow_per_trial}
-        for until, parts in (("trained", per_trial), ("logged", logged)):
-            slowest = max(parts, key=parts.__getitem__)
-            case = (
-                f"projection: {TRIALS:,} trials of {trial_seconds:.2f} s ({source}) {until} "
-                f"on {workers} workers, limited by {slowest}"
-            )
-            ideal = TRIALS * trial_seconds / workers
-            yield Row("overhead", case, "ideal", TRIALS * parts[slowest], ideal, "s")
+        slowest = max(per_trial, key=lambda part: round(per_trial[part], 9))
+        case = (
+            f"projection: {TRIALS:,} trials of {seconds:.1f} s in generations of {generation} "
+            f"on {workers} workers, limited by {slowest}"
+        )
+        ideal = TRIALS * seconds / workers
+        yield Row("overhead", case, "ideal", TRIALS * per_trial[slowest], ideal, "s")

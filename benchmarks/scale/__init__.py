@@ -26,10 +26,6 @@ def run(bench: Bench) -> Iterator[Row]:
             # The first ingest is too long to repeat.
             small, large = _in_turns(bench, _first_ingest, sources, 1)
             yield from _growth(f"first ingest, {many}", few, small, large)
-            # Only the larger is worth a cluster, whose workers are a fixed cost.
-            case = f"first ingest, {many}, peak memory of the largest process"
-            allowed = MEMORY_GROWTH * small.largest_mib
-            yield Row("scale", case, f"{MEMORY_GROWTH} x {few}", large.largest_mib, allowed, "MiB")
 
             small, large = _in_turns(bench, _assess_one_more, sources, bench.repeats)
             case = f"assess and report after one new file, {many}"

@@ -37,10 +37,10 @@ def prefect_server(workspace: Workspace) -> Iterator[tuple[Wait, bool]]:
     home.mkdir(exist_ok=True)
     if os.environ.get("PREFECT_API_URL"):
         os.environ.setdefault("PREFECT_HOME", str(home))
-        yield _check, False
+        yield check_server, False
     elif up := running_services(workspace):
         _point_at(up.prefect, up.password, home)
-        yield _check, False
+        yield check_server, False
     else:
         with socket.create_server((HOST, 0)) as probe:
             port = probe.getsockname()[1]
@@ -78,7 +78,7 @@ def _point_at(address: str, password: str, home: Path) -> None:
     )
 
 
-def _check() -> None:
+def check_server() -> None:
     """Ask for more than the health check, which needs no password."""
     import httpx
     from prefect.client.orchestration import get_client

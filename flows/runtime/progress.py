@@ -1,13 +1,14 @@
 """What the user sees while a flow works. It all goes to stderr; stdout is for results."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from pdm_core.parallel import InProcess, Job, Result
 from pdm_core.tasks.scores import Score
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -49,6 +50,18 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
         tell()
         yield advance
     console.print(f"{title} ({time.monotonic() - started:.1f} s)", style="dim")
+
+
+class Here(InProcess):
+    """Jobs in the flow's own process, with progress if there are several."""
+
+    def map(
+        self, function: Callable[[Job], Result], jobs: Sequence[Job], title: str
+    ) -> Iterator[tuple[Job, Result | Exception]]:
+        with progress(title, len(jobs)) if len(jobs) > 1 else nullcontext(lambda: None) as advance:
+            for finished in super().map(function, jobs, title):
+                advance()
+                yield finished
 
 
 def main_scores(scores: list[Score]) -> Iterator[tuple[str, ...]]:

@@ -13,7 +13,7 @@ from flows.runtime.crashes import crash_abandoned_runs, holder_tag, sole_run
 from flows.runtime.disk import naming_a_full_disk
 from flows.runtime.options import Options, SourceOptions
 from flows.runtime.prefect_server import prefect_server
-from flows.runtime.progress import console, score_table
+from flows.runtime.progress import Here, console, score_table
 from flows.runtime.recovery import recoverable
 from flows.runtime.services import writing
 from flows.runtime.workers import forked_workers
@@ -69,8 +69,8 @@ class Session:
         """Bring the lake up to date. A broken machine fails the flow, but only at its end."""
         if source in self._ingested:
             return self._ingested[source]
-        lake, alone = self.workspace.lake, None if self.has_cluster else ALONE_BYTES
-        ingested = ingest(lake, source, self.workers, self.settle_seconds, alone)
+        lake, alone_bytes = self.workspace.lake, None if self.has_cluster else ALONE_BYTES
+        ingested = ingest(lake, source, self.workers, self.settle_seconds, Here(), alone_bytes)
         self.ingests.append(ingested)
         lines = ingested.summary()
         self.say("\n".join(lines[:SHOWN_LINES]))

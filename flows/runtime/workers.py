@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import forkserver, resource_tracker
@@ -25,6 +26,8 @@ DASK_ENVIRONMENT = {
     "PYTHONHASHSEED": 6640,
 }
 START_METHOD = "DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD"
+# The fork server has a socket below that folder, and a socket's path has at most 107 bytes.
+LONGEST_TEMPORARY_PATH = 70
 
 
 def worker_environment(scratch: Path) -> dict[str, str]:
@@ -36,9 +39,14 @@ def worker_environment(scratch: Path) -> dict[str, str]:
 def forked_workers(scratch: Path) -> Iterator[None]:
     """Import TensorFlow and Prefect now, in the background, once for all workers to come.
 
-    Call this before Dask is imported. Only on Linux is a fork safe after such imports.
+    Only on Linux is a fork safe after such imports. Otherwise, workers start afresh.
     """
-    if sys.platform != "linux" or os.environ.setdefault(START_METHOD, "forkserver") != "forkserver":
+    can_fork = (
+        sys.platform == "linux"
+        and "dask" not in sys.modules  # it has read its settings by then
+        and len(os.fsencode(tempfile.gettempdir())) <= LONGEST_TEMPORARY_PATH
+    )
+    if not can_fork or os.environ.setdefault(START_METHOD, "forkserver") != "forkserver":
         yield
         return
     multiprocessing.set_forkserver_preload(["flows.servers.forks"])

@@ -6,8 +6,8 @@ import os
 import signal
 import threading
 
-# Importing these starts no work and no thread pool, so a fork loses nothing.
-MODULES = ("pdm_core.lstm.graph", "prefect.task_engine", "flows.runtime.cluster")
+# Importing these starts no work, so a fork loses nothing. Polars starts a thread, and is left out.
+MODULES = ("pdm_core.lstm.graph", "prefect.task_engine", "prefect_dask", "scipy.fft")
 
 
 def _end_with_the_flow(flow: int, imported: threading.Event) -> None:

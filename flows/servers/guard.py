@@ -4,9 +4,12 @@ import base64
 import hmac
 from collections.abc import Collection
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+# Over plain HTTP beyond loopback, a browser does not say who asks, so it is told to check.
+OWN_PAGES = {"X-Frame-Options": "SAMEORIGIN", "Cross-Origin-Resource-Policy": "same-origin"}
 
 
 def own_pages_only(app: ASGIApp, names: Collection[str]) -> ASGIApp:
@@ -29,7 +32,13 @@ def own_pages_only(app: ASGIApp, names: Collection[str]) -> ASGIApp:
             is_known = not names or host in names or host.rpartition(":")[0] in names
             if is_embedded or not is_own or not is_known:
                 return await refusal(scope, receive, send)
-        return await app(scope, receive, send)
+
+        async def unembeddable(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(OWN_PAGES)
+            await send(message)
+
+        return await app(scope, receive, unembeddable)
 
     return guarded
 

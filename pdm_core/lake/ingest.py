@@ -69,12 +69,13 @@ def ingest(
     root: Path,
     workers: Workers | None = None,
     settle_seconds: float = 0,
+    alone: Workers | None = None,
     alone_bytes: int | None = None,
 ) -> Ingested:
     """Ingest every machine in or below `root`. It is an error if none has a usable file.
 
     A file written in the last `settle_seconds` may be half copied, and is left for the next run.
-    Up to `alone_bytes` of new files, by default one batch, are read without the workers.
+    Up to `alone_bytes` of new files, by default one batch, are read by `alone`, in this process.
     """
     found = discover(root)
     outcome = Ingested(broken=dict(found.broken))
@@ -93,7 +94,7 @@ def ingest(
     outcome.read = sum(len(batch.stamps) for batch in batches)
     fresh_bytes = sum(update.fresh_bytes for update in updates.values())
     is_small = fresh_bytes <= (alone_bytes or BATCH_BYTES)
-    chosen = InProcess() if workers is None or is_small else workers
+    chosen = (alone or InProcess()) if workers is None or is_small else workers
     try:
         for update in updates.values():
             update.make_room()

@@ -40,7 +40,7 @@ def fleet_section(fleet: Fleet) -> Section:
 
 def _charts_by_name(fleet: Fleet) -> dict[str, list[Chart]]:
     """Machine by machine, so that a recording is read once for all its bearings, and let go."""
-    drawn = {}
+    drawn: dict[str, list[Chart]] = {}
     in_order = sorted(fleet.findings, key=lambda finding: finding.tables.machine.name)
     for tables, findings in groupby(in_order, key=lambda finding: finding.tables):
         signals = lru_cache(maxsize=1)(tables.signals)

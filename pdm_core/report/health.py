@@ -48,7 +48,7 @@ def add_health(section: Section, study: Study, results: dict[HealthTask, Studied
         )
     _add_selection(section, study, results)
 
-    section.heading("Genetic search, frugal" if study.frugal else "Genetic search")
+    section.heading("Genetic search, frugal" if study.variation.frugal else "Genetic search")
     is_paper = study.profile == "paper"
     searches = {f"{task} model": result.tuned.evolution for task, result in results.items()}
     section.figure(

@@ -1,6 +1,7 @@
 """A large batch of predictions on all cores. NumPy and SciPy release the GIL as they compute."""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -12,13 +13,15 @@ from threadpoolctl import ThreadpoolController
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 REUSED_BYTES = 30 * 2**20  # just under the most that its threshold rises to; see mallopt(3)
+# BLAS's limit is the whole process's: callers that overlapped would restore each other's.
+_ONE_CALLER = threading.RLock()
 
 
 def on_all_cores(function: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
     """Each piece's result, in order, on as many threads as BLAS may use (see OMP_NUM_THREADS)."""
     blas, threads = _blas()
     # These matrix products are too small to share: BLAS's own threads would mostly wait.
-    with blas.limit(limits=1):
+    with _ONE_CALLER, blas.limit(limits=1):
         if len(pieces) < 2:
             return [function(piece) for piece in pieces]
         # Once it has freed a block this large, glibc's malloc keeps smaller ones for reuse. Arrays

@@ -52,10 +52,11 @@ class Command:
 
     def wait_until(self, condition):
         deadline = time.monotonic() + 300
-        while not condition():
+        while not (found := condition()):
             assert self.process.poll() is None, self.process.communicate()[1]
             assert time.monotonic() < deadline
             time.sleep(0.05)
+        return found
 
     def alive(self):
         found = []

@@ -41,5 +41,12 @@ def test_a_flow_killed_while_its_workers_are_prepared_leaves_nothing():
     assert command.finish(-9).stderr == ""
 
 
+def test_a_long_temporary_folder_is_no_obstacle(tmp_path):
+    (folder := tmp_path / ("long" * 25)).mkdir()
+    unkilled = KILLED_EARLY.replace("os.kill(os.getpid(), 9)", "print('entered')")
+    command = Command("-c", unkilled, environment={"TMPDIR": str(folder)})
+    assert command.finish().stdout == "entered\n"
+
+
 if __name__ == "__main__":
     main("killer", Options, with_a_killer)

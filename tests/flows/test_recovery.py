@@ -44,10 +44,22 @@ def stamps(workspace):
 
 def dask_workers(command):
     """Spawned ones, and those forked from a server whose command line they share."""
-    alive = command.alive()
-    forked = [each for each in alive if "forkserver" in " ".join(each.cmdline())]
-    spawned = [each for each in alive if "--multiprocessing-fork" in each.cmdline()]
-    return spawned + [each for each in forked if each.parent() in forked]
+    found = []
+    for each in command.alive():
+        with suppress(psutil.Error):  # it may end while we look
+            is_forked = all(
+                "forkserver" in " ".join(p.cmdline()) for p in (each, each.parent() or each)
+            )
+            found += [each] if is_forked or "--multiprocessing-fork" in each.cmdline() else []
+    return found
+
+
+def listening(command):
+    addresses = set()
+    for each in command.alive():
+        with suppress(psutil.Error):
+            addresses |= {c.laddr.ip for c in each.net_connections() if c.status == "LISTEN"}
+    return addresses
 
 
 @pytest.fixture(scope="module")
@@ -77,8 +89,7 @@ def chain(tmp_path_factory):
     ended(doomed("pathlib:Path", "replace", "features.parquet"), -9)
     # A worker dies as it starts. Later a trial's MLflow run is filled, but not finished.
     command = doomed("mlflow:MlflowClient", "set_terminated")
-    command.wait_until(lambda: dask_workers(command))
-    dask_workers(command)[0].kill()
+    command.wait_until(lambda: dask_workers(command))[0].kill()
     ended(command, -9)
     seen.left = query(workspace.path / "mlflow.db", "select status from runs")
 
@@ -86,12 +97,7 @@ def chain(tmp_path_factory):
     command = Command("-m", "flows.stages", *arguments)
     command.wait_until(lambda: len(stamps(workspace)) > len(seen.trials))
     seen.second = Command("-m", "flows.ingest", *arguments[:3])
-    seen.listening = {
-        connection.laddr.ip
-        for process in command.alive()
-        for connection in process.net_connections()
-        if connection.status == "LISTEN"
-    }
+    seen.listening = listening(command)
     for worker in dask_workers(command):
         worker.kill()
     count = len(stamps(workspace))

@@ -10,6 +10,10 @@ from tests.flows.processes import Command
     [
         (["nowhere"], "SOURCE nowhere: Path does not point to a directory"),
         ([".", "--repeats", "0"], "--repeats 0: Input should be greater than or equal to 1"),
+        (
+            [".", "--population", "401"],
+            "--population 401: Input should be less than or equal to 400",
+        ),
     ],
 )
 def test_bad_options_give_one_line_and_create_nothing(tmp_path, arguments, cause):

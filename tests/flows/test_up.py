@@ -183,7 +183,8 @@ def test_pages_of_other_origins_are_refused(site, headers):
         f"{site.prefect}/api/flows/filter",
         f"{site.mlflow}/api/2.0/mlflow/experiments/search",
     ):
-        assert site.api.post(url, json={"max_results": 1} if "mlflow" in url else {}).is_success
+        own = site.api.post(url, json={"max_results": 1} if "mlflow" in url else {})
+        assert own.is_success and own.headers["X-Frame-Options"] == "SAMEORIGIN"
         assert site.api.post(url, headers=headers).status_code == 403
 
 

@@ -1,7 +1,7 @@
 """The whole of one task: tune a recipe, score it beside the others, and train the champion."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from pdm_core.tasks.health.inputs import compress
 from pdm_core.tasks.health.predictor import HealthPredictor
 from pdm_core.tasks.health.recipes import CLASS_NAMES, PUBLISHED_RECIPE, HealthTask, Recipe
 from pdm_core.tasks.health.trial import HealthTrial, health_metrics
-from pdm_core.tasks.health.tuning import Budget, Tuned, Tuner
+from pdm_core.tasks.health.tuning import Budget, Tuned, Tuner, Variation
 from pdm_core.tasks.scores import Score, summarise
 from pdm_core.tasks.studies import our_genetic, run_together, trained_on
 from pdm_core.trials import Dataset, Lab, Outcome
@@ -50,12 +50,12 @@ class Study:
     profile: str
     seed: int
     repeats: int
-    frugal: bool = False
+    variation: Variation = field(default_factory=Variation)
 
     def run(self, lab: Lab) -> Studied:
         is_paper = self.profile == "paper"
         home: Protocol = "paper" if is_paper else "blocked"
-        budget = BUDGETS[self.profile].made_frugal() if self.frugal else BUDGETS[self.profile]
+        budget = self.variation.applied_to(BUDGETS[self.profile])
         tuner = Tuner(lab, self.data, self.task, home, budget, self.seed)
         tuned = tuner.as_published(self.repeats) if is_paper else tuner.ours()
 

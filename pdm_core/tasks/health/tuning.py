@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
-from typing import Self
 
 import numpy as np
 
 from pdm_core.features.time_domain import PAPER_FEATURES
+from pdm_core.machine import Frozen
 from pdm_core.search import Frugal, Genetic, GeneticSettings, Genome, Searched, run_search
 from pdm_core.search.subsets import Elimination, EverySubset, Subset, drop_correlated
 from pdm_core.tasks.health import recipes
@@ -32,12 +32,20 @@ class Budget:
     members: int = 1
     frugal: bool = False
 
-    def made_frugal(self) -> Self:
-        """The frugal GA, with at most as many candidates."""
-        candidates = self.genetic.population * self.genetic.max_generations
-        generations = max(1, candidates // FRUGAL.population)
-        genetic = FRUGAL.model_copy(update={"max_generations": generations})
-        return replace(self, genetic=genetic, frugal=True)
+
+class Variation(Frozen):
+    """What a user may change of a profile's GA."""
+
+    frugal: bool = False
+    population: int | None = None
+
+    def applied_to(self, budget: Budget) -> Budget:
+        genetic = budget.genetic
+        if self.frugal:  # with at most as many candidates
+            generations = genetic.population * genetic.max_generations // FRUGAL.population
+            genetic = FRUGAL.model_copy(update={"max_generations": generations})
+        size = {"population": self.population or genetic.population}
+        return replace(budget, genetic=genetic.model_copy(update=size), frugal=self.frugal)
 
 
 @dataclass(frozen=True)
