@@ -202,6 +202,23 @@ def test_bad_starts_give_one_line(site):
             assert cause in line
 
 
+def submit_form(page, site, deployment, source):
+    """Whether the form made a run."""
+    page.goto(f"{site.prefect}/v2/deployments/deployment/{deployment}/run")
+    expect(page.get_by_role("textbox", name="Workspace")).to_have_value(str(site.workspace))
+    page.get_by_role("textbox", name="Source").fill(str(source))
+    page.get_by_role("button", name="Select Profile").click()
+    page.get_by_role("option", name="quick").click()
+    expect(page.get_by_role("option", name="quick")).to_be_hidden()
+    page.wait_for_timeout(1500)  # the page validates its values after a pause
+    page.get_by_role("button", name="Submit").click()
+    for _ in range(20):
+        page.wait_for_timeout(1000)
+        if site.states("stages"):
+            return True
+    return False
+
+
 def test_a_form_trains_a_champion_that_mlflow_shows(site):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")
@@ -221,12 +238,8 @@ def test_a_form_trains_a_champion_that_mlflow_shows(site):
         page.get_by_role("button", name="Login").click()
         page.wait_for_url("**/dashboard*")
         deployment = site.deployment("stages/local")["id"]
-        page.goto(f"{site.prefect}/v2/deployments/deployment/{deployment}/run")
-        expect(page.get_by_role("textbox", name="Workspace")).to_have_value(str(site.workspace))
-        page.get_by_role("textbox", name="Source").fill(str(source))
-        page.get_by_role("button", name="Select Profile").click()
-        page.get_by_role("option", name="quick").click()
-        page.get_by_role("button", name="Submit").click()
+        # On a busy machine, Prefect's page can drop a click that comes as the form is redrawn.
+        assert any(submit_form(page, site, deployment, source) for _ in range(4))
         site.wait_until(lambda: {"COMPLETED", "FAILED", "CRASHED"} & set(site.states("stages")))
         wanted = {"deployments": {"id": {"any_": [deployment]}}}
         (run,) = site.api.post("/flow_runs/filter", json=wanted).json()
