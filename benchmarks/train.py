@@ -42,7 +42,10 @@ def run(bench: Bench) -> Iterator[Row]:
                 _train_in(pools[side], side, short, {})
             scores: dict[str, float] = {}
             turns = {s: partial(_train_in, pool, s, problem, scores) for s, pool in pools.items()}
-            yield from _rows(case, in_turns(turns, bench.repeats))
+            seconds = in_turns(turns, bench.repeats)
+            yield from _rows(case, seconds)
+            least = _operations(*problem) / pools["ours"].submit(_operations_per_second).result()
+            yield Row("train", case, "the core's arithmetic limit", seconds["ours"], least, "s")
             if np.ptp(list(scores.values())) > ACCURACY_GAP:
                 raise RuntimeError(f"{case}: the sides did not learn alike: {scores}")
 
@@ -81,6 +84,21 @@ def _cwru_windows(bench: Bench) -> tuple[Examples, Examples]:
 
 def _rows(case: str, seconds: dict[str, float]) -> list[Row]:
     return [Row("train", case, peer, seconds["ours"], seconds[s], "s") for s, peer in PEERS.items()]
+
+
+def _operations(settings: Lstm, training: Examples, validation: Examples) -> float:
+    """Of the layers' products: one forward and two backward, or for validation only the first."""
+    count, steps, inputs = training.sequences.shape
+    weights = sum(rows * columns for rows, columns in settings.parameter_shapes(inputs, 0)[::2])
+    return 2 * weights * steps * (3 * count + len(validation.targets)) * settings.epochs
+
+
+def _operations_per_second() -> float:
+    """The best that one large float32 product reaches."""
+    from pdm_core.lstm.backend import tf
+
+    square = tf.ones([1024, 1024])
+    return 2 * 1024**3 / min(seconds_of(lambda: (square @ square).numpy()) for _ in range(10))
 
 
 def _process() -> ProcessPoolExecutor:
