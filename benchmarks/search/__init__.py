@@ -19,7 +19,7 @@ import psutil
 from benchmarks.measure import Bench
 from benchmarks.row import Row
 
-# The paper's own winner averages 0.945 here: one target lies just below that, and one above.
+# About the mean accuracy of the paper's own winner here, and one standard deviation above it.
 TARGETS = (0.94, 0.96)
 PEERS = {
     "keras": "Optuna with Keras",
